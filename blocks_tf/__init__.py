@@ -1,0 +1,1 @@
+"""Keras blocks and encoders that more than one model uses."""

@@ -1,0 +1,58 @@
+"""Convolution, normalisation and activation, the unit that every network here is made of."""
+
+from keras import KerasTensor, initializers, layers
+
+# Keras's 0.99 needs hundreds of steps to forget its start, which ruins short runs.
+NORM_MOMENTUM = 0.9
+NORM_EPSILON = 1e-5
+
+
+def normalise(
+    x: KerasTensor, name: str | None = None, relu: bool = True, gain: float = 1.0
+) -> KerasTensor:
+    """Batch normalisation whose scale starts at `gain`, then an optional ReLU."""
+    x = layers.BatchNormalization(
+        momentum=NORM_MOMENTUM,
+        epsilon=NORM_EPSILON,
+        gamma_initializer=initializers.Constant(gain),
+        name=name,
+    )(x)
+    return layers.ReLU()(x) if relu else x
+
+
+def conv(
+    x: KerasTensor,
+    filters: int,
+    kernel: int,
+    stride: int = 1,
+    name: str | None = None,
+    use_bias: bool = False,
+) -> KerasTensor:
+    """A convolution padded evenly on all sides, as in PyTorch.
+
+    At stride 2 Keras's "same" pads one side only, which would spoil imported weights.
+    """
+    if stride > 1 and kernel > 1:
+        x = layers.ZeroPadding2D(kernel // 2)(x)
+    return layers.Conv2D(
+        filters,
+        kernel,
+        strides=stride,
+        padding="same" if stride == 1 else "valid",
+        use_bias=use_bias,
+        kernel_initializer="he_uniform",
+        name=name,
+    )(x)
+
+
+def conv_norm(
+    x: KerasTensor,
+    filters: int,
+    kernel: int,
+    stride: int = 1,
+    names: tuple[str | None, str | None] = (None, None),
+    relu: bool = True,
+    gain: float = 1.0,
+) -> KerasTensor:
+    """Convolution, batch normalisation and an optional ReLU; `names` names the first two."""
+    return normalise(conv(x, filters, kernel, stride, names[0]), names[1], relu, gain)

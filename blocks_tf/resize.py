@@ -1,0 +1,71 @@
+"""Layers that change a map's size, so that a network takes frames of any size."""
+
+from typing import Any
+
+import keras
+from keras import KerasTensor, layers, ops
+
+from blocks_tf.layer import Layer, Shape, Tensor, register
+
+# The coarsest map of every encoder is this many times smaller than the frame.
+MAX_STRIDE = 32
+
+
+@register
+class Upsample(Layer):
+    """Enlarges a map by a whole factor, with pixel centres aligned."""
+
+    settings = ("factor", "method")
+
+    def __init__(self, factor: int, method: str = "bilinear", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.factor = factor
+        self.method = method
+
+    def call(self, x: Tensor) -> Tensor:
+        _, height, width, _ = ops.shape(x)
+        size = (height * self.factor, width * self.factor)
+        return ops.cast(ops.image.resize(x, size, interpolation=self.method), x.dtype)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        batch, height, width, channels = input_shape
+        return batch, height and height * self.factor, width and width * self.factor, channels
+
+
+@register
+class PadToStride(Layer):
+    """Adds zeros below and to the right until `MAX_STRIDE` divides both sides."""
+
+    def call(self, x: Tensor) -> Tensor:
+        _, height, width, _ = ops.shape(x)
+        return ops.pad(x, [[0, 0], [0, -height % MAX_STRIDE], [0, -width % MAX_STRIDE], [0, 0]])
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        batch, *sides, channels = input_shape
+        return batch, *(side and side + -side % MAX_STRIDE for side in sides), channels
+
+
+@register
+class CropLike(Layer):
+    """Cuts the first of two maps to the size of the second, which undoes `PadToStride`."""
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        x, reference = inputs
+        _, height, width, _ = ops.shape(reference)
+        return x[:, :height, :width]
+
+    def compute_output_shape(self, input_shape: list[Shape]) -> Shape:
+        return *input_shape[1][:3], input_shape[0][3]
+
+
+def padded_input(input_shape: Shape) -> tuple[KerasTensor, KerasTensor]:
+    """A network's input, and the same padded for its encoder."""
+    image = keras.Input(input_shape, name="image")
+    return image, PadToStride(dtype="float32")(image)
+
+
+def classify(x: KerasTensor, image: KerasTensor, num_classes: int, stride: int) -> KerasTensor:
+    """Float32 logits at the size of `image`, from features at `stride`."""
+    x = layers.Conv2D(num_classes, 1, dtype="float32", name="classifier")(x)
+    x = Upsample(stride, dtype="float32")(x)
+    return CropLike(dtype="float32", name="logits")([x, image])

@@ -1,0 +1,44 @@
+"""The self-attention of the global branch."""
+
+from typing import Any
+
+from keras import ops
+
+from blocks_tf.layer import Layer, Tensor, dense, register
+
+
+@register
+class PooledSelfAttention(Layer):
+    """Eq. 2-3 on a feature map, with keys and values averaged over `pool`×`pool` tokens.
+
+    Every query still sees the whole frame, at 1 / pool² of the cost.
+    """
+
+    settings = ("heads", "pool")
+
+    def __init__(self, heads: int, pool: int = 1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.heads = heads
+        self.pool = pool
+
+    def build(self, input_shape: Any) -> None:
+        channels = input_shape[-1]
+        self.query = self.add_affine("query", channels, channels)
+        # A bias on the keys would cancel in the softmax.
+        self.key = self.add_weight((1, 1, channels, channels), "glorot_uniform", name="key")
+        self.value = self.add_affine("value", channels, channels)
+        self.merge = self.add_affine("merge", channels, channels)
+
+    def call(self, x: Tensor) -> Tensor:
+        pooled = ops.average_pool(x, self.pool, self.pool) if self.pool > 1 else x
+        queries = self._by_head(dense(x, self.query))
+        keys = self._by_head(ops.conv(pooled, self.key)) * (x.shape[-1] // self.heads) ** -0.5
+        values = self._by_head(dense(pooled, self.value))
+        shares = ops.softmax(ops.matmul(queries, ops.swapaxes(keys, 2, 3)), axis=-1)
+        attended = ops.swapaxes(ops.matmul(shares, values), 1, 2)
+        return dense(ops.reshape(attended, (-1, *ops.shape(x)[1:])), self.merge)
+
+    def _by_head(self, x: Tensor) -> Tensor:
+        _, height, width, channels = ops.shape(x)
+        tokens = ops.reshape(x, (-1, height * width, self.heads, channels // self.heads))
+        return ops.swapaxes(tokens, 1, 2)

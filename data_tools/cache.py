@@ -1,0 +1,78 @@
+"""Frames decoded, rasterised and resized once, on disk, and mapped in as they are needed."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from data_tools.dataset import Dataset, Frame
+from data_tools.images import Size, conform, fit_within, resize, to_levels
+from data_tools.storage import atomic, cache_folder, digest, stamp
+from data_tools.survey import READER_VERSION
+
+MAX_CACHE_BYTES = 40 * 10**9
+MAX_SHARE_OF_FREE_DISK = 0.5
+
+
+class FrameCache:
+    """Image levels and masks at the working size. Memory use does not grow with their number.
+
+    Frames beyond the disk allowance, or evicted by another process, are decoded when drawn.
+    """
+
+    def __init__(self, dataset: Dataset, frames: Sequence[Frame], size: Size) -> None:
+        self.dataset = dataset
+        self.frames = frames
+        self.size = size
+        folder = cache_folder("frames")
+        form = READER_VERSION, size, dataset.channels, dataset.bits, sorted(dataset.ids_by_mark.items())
+        self._paths = [
+            folder / f"{digest(stamp(frame.source.image, frame.source.label), form)}.npy"
+            for frame in frames
+        ]
+        self._fill(folder)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        try:
+            record = np.load(self._paths[index], mmap_mode="r")
+        except (OSError, ValueError, EOFError):
+            record = self._prepare(index)
+        return record["image"], record["mask"]
+
+    def _prepare(self, index: int) -> np.ndarray:
+        dataset, frame = self.dataset, self.frames[index]
+        size = fit_within(frame.size, self.size)
+        image = to_levels(resize(conform(dataset.image(frame), dataset.channels, dataset.bits), size))
+        mask = resize(dataset.mask(frame), size, labels=True)
+        return np.array((image, mask), [("image", image.dtype, image.shape), ("mask", "u1", size)])
+
+    def _store(self, index: int) -> None:
+        with atomic(self._paths[index]) as scratch:
+            np.save(scratch, self._prepare(index))
+
+    def _fill(self, folder: Path) -> None:
+        own = set(self._paths)
+        stored = {path: path.stat() for path in folder.glob("*.npy")}
+        used = sum(stat.st_size for stat in stored.values())
+        allowance = min(MAX_CACHE_BYTES, MAX_SHARE_OF_FREE_DISK * (shutil.disk_usage(folder).free + used))
+        level_bytes = 1 if self.dataset.bits == 8 else 4
+        frame_bytes = self.size[0] * self.size[1] * (self.dataset.channels * level_bytes + 1)
+        missing = [index for index, path in enumerate(self._paths) if path not in stored]
+        for path in sorted(stored.keys() - own, key=lambda path: stored[path].st_mtime):
+            if used + len(missing) * frame_bytes <= allowance:
+                break
+            with contextlib.suppress(FileNotFoundError):
+                path.unlink()
+            used -= stored[path].st_size
+        missing = missing[: max(int((allowance - used) // frame_bytes), 0)]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            done = pool.map(self._store, missing)
+            list(tqdm(done, "Caching frames", len(missing), delay=2, disable=None, leave=False))

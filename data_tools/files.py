@@ -1,0 +1,92 @@
+"""Lists the files of a data set, unpacking zip archives where it comes as those."""
+
+import os
+import shutil
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from natsort import natsorted
+
+from data_tools.errors import InputError
+from data_tools.storage import atomic, cache_folder, stamp
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def list_files(root: Path) -> list[Path]:
+    """Every file below `root` in natural order, less hidden files and macOS's leftovers."""
+    found: list[Path] = []
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        here = Path(folder)
+        above = {parent.resolve() for parent in (here, *here.parents)}
+        subfolders[:] = [
+            name for name in subfolders if _is_content(name) and (here / name).resolve() not in above
+        ]
+        found += [here / name for name in names if _is_content(name)]
+    return natsorted(found, key=lambda path: path.with_suffix("").parts)
+
+
+def output_stems(paths: Sequence[Path]) -> list[str]:
+    """A distinct name for each file's outputs: its stem, with as much more as tells it apart."""
+    common = os.path.commonpath([path.parent for path in paths]) if paths else ""
+    relative = [path.relative_to(common) for path in paths]
+    names = [path.stem for path in paths]
+    for fuller in ([path.with_suffix("") for path in relative], relative):
+        counts = Counter(map(str.lower, names))
+        names = [
+            name if counts[name.lower()] == 1 else path.as_posix()
+            for name, path in zip(names, fuller, strict=True)
+        ]
+    return names
+
+
+def _is_content(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def locate(path: Path) -> tuple[Path, list[Path]]:
+    """The folder that holds the data at `path`, and its files."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a folder of labelled frames, or a zip of one.")
+    files = list_files(path) if path.is_dir() else [path]
+    archives = [file for file in files if file.suffix.lower() == ".zip"]
+    if archives and not any(is_image(file) for file in files):
+        loose = [file for file in files if file.suffix == ".txt"]
+        root = _unpack(archives, loose)
+        return root, list_files(root)
+    if not path.is_dir():
+        raise InputError(f"{path} is a single file. Give the folder that holds the frames.")
+    return path, files
+
+
+def _unpack(archives: Sequence[Path], loose: Sequence[Path]) -> Path:
+    folder = cache_folder("archives") / stamp(*archives, *loose)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            with atomic(folder) as scratch:
+                scratch.mkdir()
+                for archive in archives:
+                    # Several archives get a folder each, so that equal names cannot collide.
+                    _extract(archive, scratch / archive.stem if len(archives) > 1 else scratch)
+                for file in loose:
+                    shutil.copy(file, scratch)
+    return folder
+
+
+def _extract(archive: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            size = sum(member.file_size for member in opened.infolist())
+            if size > shutil.disk_usage(folder.parent).free:
+                raise InputError(f"{archive} unpacks to {size / 1e9:.1f} GB, more than the disk has.")
+            opened.extractall(folder)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise InputError(f"{archive} cannot be unpacked ({error}). Fetch it again.") from None

@@ -1,0 +1,203 @@
+"""Reads labelMe files, and draws their shapes pixel for pixel as labelMe does."""
+
+import base64
+import json
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from data_tools.classes import BACKGROUND, IGNORE, IGNORE_NAME, MAX_CLASSES, ClassFile, class_name
+from data_tools.errors import InputError
+from data_tools.files import is_image
+from data_tools.images import Size, read_image
+from data_tools.labels import Findings, Meaning, RawLabels, Source
+
+MAX_JSON_BYTES = 200_000_000
+MAX_COORDINATE = 100_000
+MODEL_LABELLED_FLAG = "model_labelled"
+LINE_WIDTH = 10
+POINT_RADIUS = 5
+# The fewest and the most points of each shape type. X-AnyLabeling adds "rotation", and
+# saves all four corners of a rectangle.
+POINT_COUNTS = {
+    "polygon": (3, math.inf),
+    "oriented_rectangle": (4, 4),
+    "rotation": (4, 4),
+    "rectangle": (2, 4),
+    "circle": (2, 2),
+    "line": (2, 2),
+    "linestrip": (1, math.inf),
+    "point": (1, 1),
+    "points": (1, math.inf),
+    "mask": (2, 2),
+}
+
+Document = dict[str, Any]
+
+
+def find_sources(files: Sequence[Path], findings: Findings) -> list[Source]:
+    """Pairs every labelMe file among `files` with its image."""
+    images: dict[str, list[Path]] = defaultdict(list)
+    for file in filter(is_image, files):
+        images[file.stem.lower()].append(file)
+    labels_by_image: dict[Path, Path] = {}
+    for file in files:
+        if file.suffix.lower() != ".json" or not _may_be_labelme(file, images):
+            continue
+        try:
+            document = read_document(file)
+            if "shapes" not in document:
+                continue
+            image = _find_image(file, document, images)
+            if labels_by_image.setdefault(image, file) != file:
+                raise InputError(f"labels the same image as {labels_by_image[image]}. Keep one.")
+        except InputError as error:
+            findings.problems.append(f"{file}: {error}")
+    return [Source(image, label) for image, label in labels_by_image.items()]
+
+
+def _may_be_labelme(file: Path, images: Mapping[str, list[Path]]) -> bool:
+    """Spares other programs' JSON files, which may be huge or malformed, from being parsed."""
+    if file.stem.lower() in images:
+        return True
+    with file.open("rb") as opened:
+        start = opened.read(65536).replace(b"\0", b"")
+    return b'"shapes"' in start or b'"imageData"' in start
+
+
+def read_document(file: Path) -> Document:
+    if file.stat().st_size > MAX_JSON_BYTES:
+        raise InputError(f"is over {MAX_JSON_BYTES // 10**6} MB. Save it without image data.")
+    try:
+        document = json.loads(file.read_bytes())
+    except UnicodeDecodeError:
+        raise InputError("is in an encoding such as GBK, not UTF-8. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"is cut off or is not JSON ({error}). Save it again in labelMe.") from None
+    return document if isinstance(document, dict) else {}
+
+
+def _find_image(file: Path, document: Document, images: Mapping[str, list[Path]]) -> Path:
+    # A Windows path splits at both kinds of slash.
+    stated = PureWindowsPath(str(document.get("imagePath") or file.name))
+    stated_folder = file.parent.joinpath(*stated.parts[:-1]).resolve()
+    named, namesakes = images.get(stated.stem.lower(), []), images.get(file.stem.lower(), [])
+    outside = stated_folder / stated.name
+    for candidates in (
+        [image for image in named if image.parent.resolve() == stated_folder],
+        [outside] if is_image(outside) and outside.is_file() else [],
+        [image for image in namesakes if image.parent == file.parent],
+        [image for image in named if image.parent == file.parent],
+    ):
+        if candidates:
+            return min(candidates, key=lambda image: image.name != stated.name)
+    if document.get("imageData"):
+        return file
+    # A namesake that has its own labelMe file is a frame of another clip.
+    elsewhere = [image for image in named if not image.with_suffix(".json").exists()]
+    if len(elsewhere) == 1:
+        return elsewhere[0]
+    raise InputError(f"its image {stated.name} is missing. Put it beside this file.")
+
+
+def read_embedded_image(file: Path) -> np.ndarray:
+    return _decode_image(read_document(file).get("imageData"))
+
+
+def _decode_image(text: Any) -> np.ndarray:
+    try:
+        content = base64.b64decode(text)
+    except (TypeError, ValueError):
+        raise InputError("holds damaged image data. Save it again in labelMe.") from None
+    return read_image(content)
+
+
+def read_labels(file: Path, size: Size) -> RawLabels:
+    """The labels of `file`, whose image has `size`."""
+    document = read_document(file)
+    stated = document.get("imageHeight") or size[0], document.get("imageWidth") or size[1]
+    if stated != size:
+        raise InputError(
+            f"was drawn on {stated[1]}×{stated[0]} pixels, and its image has {size[1]}×{size[0]}. "
+            "Restore the original image."
+        )
+    flags = document.get("flags")
+    flagged = isinstance(flags, dict) and bool(flags.get(MODEL_LABELLED_FLAG))
+    return rasterise(document["shapes"] or [], size, flagged)
+
+
+def rasterise(shapes: Any, size: Size, model_labelled: bool = False) -> RawLabels:
+    """Draws shapes in order, later ones on top."""
+    if not isinstance(shapes, list):
+        raise InputError("its shapes are not a list. Save it again in labelMe.")
+    canvas = Image.new("L", size[::-1])
+    marks, warnings = [BACKGROUND], []
+    for number, shape in enumerate(shapes, start=1):
+        name, kind, points = _parse(shape, number)
+        fewest, most = POINT_COUNTS[kind]
+        if kind == "polygon" and len(points) < fewest:
+            warnings.append(f"shape {number} is a polygon of under 3 points, and is skipped")
+            continue
+        if not fewest <= len(points) <= most:
+            raise InputError(f"shape {number} is a {kind} of {len(points)} points. Draw it again.")
+        if name not in marks:
+            marks.append(name)
+        if len(marks) > MAX_CLASSES:
+            raise InputError(f"has over {MAX_CLASSES} different labels. Merge some.")
+        _draw(canvas, kind, points, marks.index(name), shape.get("mask"))
+    return RawLabels(np.asarray(canvas), marks, warnings, model_labelled)
+
+
+def _parse(shape: Any, number: int) -> tuple[str, str, list[tuple[float, float]]]:
+    try:
+        label, kind = shape["label"], str(shape.get("shape_type") or "polygon")
+        points = [(float(x), float(y)) for x, y in shape["points"]]
+    except (TypeError, KeyError, ValueError, OverflowError):
+        raise InputError(f"shape {number} lacks a label or x, y points. Draw it again.") from None
+    if not isinstance(label, str | int) or not class_name(str(label)):
+        raise InputError(f"shape {number} has no label. Give it one.")
+    if kind not in POINT_COUNTS:
+        raise InputError(f"shape {number} has the unknown type {kind!r}. Draw it as a polygon.")
+    if not all(abs(value) <= MAX_COORDINATE for point in points for value in point):
+        raise InputError(f"shape {number} has a point far outside any frame. Draw it again.")
+    return class_name(str(label)), kind, points
+
+
+def _draw(
+    canvas: Image.Image, kind: str, points: list[tuple[float, float]], value: int, mask: Any
+) -> None:
+    pen = ImageDraw.Draw(canvas)
+    xs, ys = zip(*points, strict=True)
+    if kind == "rectangle":
+        pen.rectangle((min(xs), min(ys), max(xs), max(ys)), fill=value)
+    elif kind in ("line", "linestrip"):
+        pen.line(points, fill=value, width=LINE_WIDTH)
+    elif kind == "circle":
+        pen.circle(points[0], math.dist(*points), fill=value)
+    elif kind in ("point", "points"):
+        for point in points:
+            pen.circle(point, POINT_RADIUS, fill=value)
+    elif kind == "mask":
+        stencil = Image.fromarray(_decode_image(mask).any(axis=2))
+        pen.bitmap((int(min(xs)), int(min(ys))), stencil, fill=value)
+    else:
+        pen.polygon(points, fill=value)
+
+
+def decide_classes(marks: Collection[str], class_file: ClassFile | None) -> Meaning:
+    """Classes from the class file, else the labels in alphabetical order after the background."""
+    labels = set(marks) - {IGNORE_NAME}
+    classes = class_file.names if class_file else tuple(sorted(labels - {BACKGROUND}))
+    if BACKGROUND not in classes and (BACKGROUND in labels or len(classes) < 2):
+        classes = (BACKGROUND, *classes)
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"The labelMe files use over {MAX_CLASSES} labels. Merge some.")
+    listing = class_file.path if class_file else ""
+    unlisted = f"labels that {listing} does not list: {{}}. Add them to it, or rename them."
+    ids = {name: index for index, name in enumerate(classes)} | {IGNORE_NAME: IGNORE}
+    return Meaning(classes, ids, dict.fromkeys(labels - set(classes), unlisted))

@@ -1,0 +1,65 @@
+"""Finds which image each mask belongs to, in the layouts that people use."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from data_tools.files import is_image
+from data_tools.labels import Findings, Source
+
+MASSMIND_MASKS = "segmentation_masks"
+IMAGE_FOLDERS = {"images", "image", "imgs", "img", "frames", "jpegimages"}
+MASK_FOLDERS = {"masks", "mask", "labels", "annotations", "gt", "segmentationclass", MASSMIND_MASKS}
+# Instance masks and pictures for the eye, which come beside the real masks.
+OTHER_FOLDERS = re.compile(r"segmentationobject.*|.*visualization|instance_masks")
+MASK_SUFFIX = re.compile(r"m|[-_. ]?(masks?|labels?|annotations?|seg|segmentation|gt|m)")
+
+
+def find_sources(root: Path, files: Sequence[Path], findings: Findings) -> list[Source]:
+    folders = {file: _folders(root, file) for file in files if is_image(file)}
+    pictures = [file for file in folders if not any(map(OTHER_FOLDERS.fullmatch, folders[file]))]
+    filed = {file for file in pictures if MASK_FOLDERS & set(folders[file])}
+    images: dict[str, list[Path]] = defaultdict(list)
+    for file in pictures:
+        if file not in filed:
+            images[file.stem.lower()].append(file)
+    places = {file: _place(folders[file]) for file in pictures}
+    masks_by_image: dict[Path, list[Path]] = defaultdict(list)
+    for mask in pictures:
+        # Outside a mask folder, only its suffix makes a file a mask.
+        if filed and mask not in filed:
+            continue
+        named = _images_named_like(mask, images, same_stem=bool(filed))
+        owners = [image for image in named if places[image] == places[mask]] or named
+        if len(owners) == 1:
+            masks_by_image[owners[0]].append(mask)
+        elif owners:
+            findings.problems.append(f"{mask}: fits both {owners[0]} and {owners[1]}. Rename one.")
+        elif filed:
+            findings.problems.append(f"{mask}: has no image of that name. Add it, or remove this.")
+    for image, masks in masks_by_image.items():
+        if len(masks) > 1:
+            findings.problems.append(f"{image}: has two masks, {masks[0]} and {masks[1]}. Keep one.")
+    return [Source(file, masks_by_image[file][0]) for file in pictures if file in masks_by_image]
+
+
+def is_massmind(sources: Sequence[Source]) -> bool:
+    return all(source.label.parent.name.lower() == MASSMIND_MASKS for source in sources)
+
+
+def _folders(root: Path, file: Path) -> list[str]:
+    return [part.lower() for part in file.relative_to(root).parts[:-1]]
+
+
+def _place(folders: Sequence[str]) -> list[str]:
+    """The part of a path that an image and its mask share, such as the split or the clip."""
+    return [folder for folder in folders if folder not in IMAGE_FOLDERS | MASK_FOLDERS]
+
+
+def _images_named_like(mask: Path, images: dict[str, list[Path]], same_stem: bool) -> list[Path]:
+    stem = mask.stem.lower()
+    if same_stem and stem in images:
+        return images[stem]
+    stems = [stem[:cut] for cut in range(1, len(stem)) if MASK_SUFFIX.fullmatch(stem[cut:])]
+    return [image for shorter in stems for image in images.get(shorter, [])]

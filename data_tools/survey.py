@@ -1,0 +1,117 @@
+"""Reads every frame once, to check it and to learn what training needs to know of it."""
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from data_tools import labelme, masks
+from data_tools.errors import InputError
+from data_tools.images import Size, conform, read_image
+from data_tools.labels import Findings, RawLabels, Source
+from data_tools.storage import cache_folder, digest, stamp, write_json
+
+# Raise it when a reader's result changes, so that caches are made again.
+READER_VERSION = 1
+THUMBNAIL_SIDE = 16
+MAX_BOXES = 32
+MIN_BOX_AREA = 8
+# A mask with more values than this is blurred, and will be refused.
+MAX_BOXED_MARKS = 40
+
+Box = list[int]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Facts about one frame. `boxes` holds x, y, width and height of each mark's regions."""
+
+    height: int
+    width: int
+    channels: int
+    bits: int
+    thumbnail: str
+    pixels: dict[str, int]
+    boxes: dict[str, list[Box]]
+    warnings: list[str]
+    model_labelled: bool
+
+
+def load_image(source: Source) -> np.ndarray:
+    try:
+        if source.image == source.label:
+            return labelme.read_embedded_image(source.label)
+        return read_image(source.image)
+    except InputError as error:
+        raise InputError(f"{source.image}: {error}") from None
+
+
+def load_labels(source: Source, size: Size) -> RawLabels:
+    reader = labelme if source.label.suffix.lower() == ".json" else masks
+    try:
+        return reader.read_labels(source.label, size)
+    except InputError as error:
+        raise InputError(f"{source.label}: {error}") from None
+
+
+def survey_all(root: Path, sources: Sequence[Source], findings: Findings) -> dict[Source, Survey]:
+    """Surveys each readable frame. Files unchanged since the last time are not read again."""
+    memory = cache_folder("surveys") / f"{digest(str(root), READER_VERSION)}.json"
+    known = json.loads(memory.read_bytes()) if memory.exists() else {}
+    stamps = {source: stamp(source.image, source.label) for source in sources}
+    fresh = [source for source in sources if stamps[source] not in known]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        futures = {source: pool.submit(_survey, source) for source in fresh}
+        for source in tqdm(fresh, "Checking frames", delay=2, disable=None, leave=False):
+            try:
+                known[stamps[source]] = asdict(futures[source].result())
+            except InputError as error:
+                findings.problems.append(str(error))
+    stamps = {source: key for source, key in stamps.items() if key in known}
+    if fresh:
+        write_json(memory, {key: known[key] for key in stamps.values()}, indent=None)
+    return {source: Survey(**known[key]) for source, key in stamps.items()}
+
+
+def thumbnail(frame: np.ndarray) -> np.ndarray:
+    """A few hundred grey levels that tell near copies from different views."""
+    size = THUMBNAIL_SIDE, THUMBNAIL_SIDE
+    return cv2.resize(conform(frame, 1, 8), size, interpolation=cv2.INTER_AREA).ravel()
+
+
+def _survey(source: Source) -> Survey:
+    image = load_image(source)
+    height, width, _ = image.shape
+    labels = load_labels(source, (height, width))
+    counts = np.bincount(labels.pixels.ravel())
+    present = {labels.marks[value]: int(value) for value in np.flatnonzero(counts)}
+    boxed = present if len(present) <= MAX_BOXED_MARKS else {}
+    sample = image[::4, ::4]
+    return Survey(
+        height,
+        width,
+        channels=3 if (sample != sample[..., :1]).any() else 1,
+        bits=8 * image.itemsize,
+        thumbnail=thumbnail(image).tobytes().hex(),
+        pixels={mark: int(counts[value]) for mark, value in present.items()},
+        boxes={mark: _boxes(labels.pixels == value) for mark, value in boxed.items()},
+        warnings=labels.warnings,
+        model_labelled=labels.model_labelled,
+    )
+
+
+def _boxes(region: np.ndarray) -> list[Box]:
+    """The boxes of separate things: a piece inside a larger piece's box belongs to it."""
+    stats = cv2.connectedComponentsWithStats(region.view(np.uint8))[2][1:]
+    boxes: list[Box] = []
+    for x, y, width, height, area in stats[np.argsort(-stats[:, 4])][:MAX_BOXES].tolist():
+        inside = any(0 <= x - u <= w - width and 0 <= y - v <= h - height for u, v, w, h in boxes)
+        if area >= MIN_BOX_AREA and not inside:
+            boxes.append([x, y, width, height])
+    return boxes

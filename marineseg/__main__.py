@@ -1,0 +1,3 @@
+from marineseg.cli import main
+
+main()

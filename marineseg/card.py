@@ -1,0 +1,44 @@
+"""What travels with a trained model in every format: all that is needed to use it."""
+
+import json
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from data_tools import InputError
+from data_tools.classes import Colour
+from marineseg.recipes import Side, SizeSetting
+
+FORMAT_VERSION = 1
+
+
+class Card(BaseModel):
+    """`size` is the working size that frames are fitted into, and `tile` its largest piece."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    model: str
+    classes: tuple[str, ...]
+    colours: tuple[Colour, ...]
+    channels: Literal[1, 3]
+    bits: Literal[8, 16]
+    size: SizeSetting
+    tile: Side
+    simulated: bool
+    seed: int
+    data_fingerprint: str
+
+    @classmethod
+    def parse(cls, content: str | bytes, origin: Path) -> Self:
+        try:
+            version = json.loads(content)["format_version"]
+            if version <= FORMAT_VERSION:
+                return cls.model_validate_json(content)
+        except (ValidationError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{origin} is damaged, or marineseg did not write it: {error}") from None
+        raise InputError(
+            f"{origin} has format version {version}, and this marineseg reads up to "
+            f"{FORMAT_VERSION}. Upgrade marineseg."
+        )

@@ -1,0 +1,127 @@
+"""`marineseg.evaluate`."""
+
+import heapq
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from data_tools import Dataset, Frame, InputError, open_dataset
+from data_tools.files import output_stems
+from data_tools.masks import check_replaceable, write_mask
+from data_tools.splits import SPLITS, Split, split_dataset
+from data_tools.storage import write_json
+from marineseg.card import Card
+from marineseg.evaluation.pixels import pixel_scores
+from marineseg.evaluation.scores import add_up, frame_counts, intervals, scores
+from marineseg.inference.engines import Engine, open_engine
+from marineseg.inference.formats import recognise
+from marineseg.overlap import in_background
+from marineseg.run_folder import PathLike, Run
+from marineseg.runtime import log
+
+EVALUATIONS = Path("evaluations")
+WORST_FRAMES = 6
+
+
+def evaluate(
+    model: PathLike,
+    data: PathLike | None = None,
+    *,
+    split: str | None = None,
+    out: PathLike | None = None,
+) -> dict[str, Any]:
+    """Scores a model, writes metrics.json and report.html, and returns the scores.
+
+    Args:
+        model: A run folder, or anything that `export` wrote.
+        data: Labelled frames; by default those that the run was trained on.
+        split: "train", "val", "test" or "all". By default the test frames, or all frames of
+            new data that has no split folders.
+        out: The folder for the results, which then also gets the predicted masks.
+    """
+    if split not in (None, *SPLITS, "all"):
+        raise InputError(f"There is no split {split!r}. Choose train, val, test or all.")
+    kind, path = recognise(Path(model))
+    # A run's own SavedModel is scored on the run's data too.
+    run = Run(path if kind == "run" else path.parent)
+    if not data and not run.exists():
+        raise InputError(f"{path} does not say where its data is. Give it with --data.")
+    dataset = open_dataset(data) if data else run.dataset()
+    if out and Run(Path(out)).exists():
+        raise InputError(f"{out} holds a run, whose scores would be lost. Choose another --out.")
+    engine = open_engine(path)
+    dataset = dataset.with_classes(engine.card.classes)
+    parts = _known_split(dataset, engine.card, run)
+    usual = next((part for part in ("test", "val", "train") if parts and parts[part]), "all")
+    split = split or usual
+    frames = dataset.frames if split == "all" else (parts or split_dataset(dataset))[split]
+    if not frames:
+        raise InputError(f"{dataset.path} has no {split} frames. Choose another --split.")
+    if out:
+        folder = Path(out)
+    elif kind == "run" and not data and split == usual:
+        folder = path
+    else:
+        owner = path.resolve()
+        folder = EVALUATIONS / f"{owner.parent.name}-{owner.name}-{dataset.path.stem}-{split}"
+    history = run.history if kind == "run" else []
+    return score_into(folder, engine, dataset, split, frames, history, with_masks=bool(out))
+
+
+def _known_split(dataset: Dataset, card: Card, run: Run) -> Split | None:
+    """The split that the model was trained with, or else the one that the data comes with."""
+    same_frames = dataset.fingerprint == card.data_fingerprint
+    its_run = run.exists() and run.config.data_fingerprint == card.data_fingerprint
+    if its_run and (same_frames or str(dataset.path) == run.config.data):
+        return run.split(dataset)
+    if same_frames or any(frame.split for frame in dataset.frames):
+        return split_dataset(dataset, card.seed)
+    return None
+
+
+def score_into(
+    folder: Path,
+    engine: Engine,
+    dataset: Dataset,
+    split: str,
+    frames: Sequence[Frame],
+    history: Sequence[dict[str, float]],
+    with_masks: bool = False,
+) -> dict[str, Any]:
+    from marineseg.evaluation.report import write_report
+
+    card, counts = engine.card, {}
+    stems = output_stems([Path(frame.name) for frame in frames]) if with_masks else []
+    mask_files = {frame: folder / "masks" / f"{stem}.png" for frame, stem in zip(frames, stems, strict=False)}
+    for file in mask_files.values():
+        check_replaceable(file)
+    worst: list[tuple[float, str, Frame, Any]] = []
+    loaded = in_background((frame, dataset.image(frame), dataset.mask(frame)) for frame in frames)
+    predicted = in_background((frame, truth, engine(image)[0]) for frame, image, truth in loaded)
+    for frame, truth, mask in tqdm(predicted, "Scoring", len(frames), disable=None, leave=False):
+        counts[frame] = frame_counts(truth, mask, card.classes)
+        miou = pixel_scores(counts[frame]["confusion"], card.classes)["miou"]
+        if miou is not None:
+            worst = heapq.nsmallest(WORST_FRAMES, [*worst, (miou, frame.name, frame, mask)])
+        if with_masks:
+            write_mask(mask_files[frame], mask, card.colours)
+    total = add_up(list(counts.values()))
+    metrics = {
+        "model": card.model,
+        "engine": engine.name,
+        "simulated": dataset.simulated,
+        "trained_on_simulated": card.simulated,
+        "data_fingerprint": dataset.fingerprint,
+        "split": split,
+        "frames": len(frames),
+        **scores(total, card.classes),
+        "intervals": intervals(counts, card.classes),
+        "confusion": total["confusion"].tolist(),
+    }
+    write_json(folder / "metrics.json", metrics)
+    shown = [(frame, miou, mask) for miou, _, frame, mask in worst]
+    write_report(folder / "report.html", metrics, card, dataset, shown, history)
+    log.info("Wrote %s and %s", folder / "metrics.json", folder / "report.html")
+    return metrics

@@ -1,0 +1,79 @@
+"""All scores of a set of frames, from counts that add up, with bootstrap intervals."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from data_tools import Frame
+from data_tools.similarity import is_footage, scenes, sequences
+from marineseg.evaluation.obstacles import obstacle_counts, obstacle_scores
+from marineseg.evaluation.pixels import boundary_counts, confusion, mean, pixel_scores, ratio
+from marineseg.roles import class_roles
+
+RESAMPLES = 1000
+LEVEL = 0.95
+
+Counts = dict[str, np.ndarray]
+
+
+def frame_counts(truth: np.ndarray, predicted: np.ndarray, classes: Sequence[str]) -> Counts:
+    return {
+        "confusion": confusion(truth, predicted, len(classes)),
+        "boundary": boundary_counts(truth, predicted, len(classes)),
+        **obstacle_counts(truth, predicted, class_roles(classes)),
+    }
+
+
+def add_up(counts: Sequence[Counts]) -> Counts:
+    return {key: np.sum([one[key] for one in counts], axis=0) for key in counts[0]}
+
+
+def scores(counts: Counts, classes: Sequence[str]) -> dict[str, Any]:
+    boundary = {name: ratio(*pair) for name, pair in zip(classes, counts["boundary"], strict=True)}
+    return {
+        **pixel_scores(counts["confusion"], classes),
+        "boundary_iou": boundary,
+        "mean_boundary_iou": mean(boundary.values()),
+        **obstacle_scores(counts),
+    }
+
+
+def independent_blocks(frames: Sequence[Frame]) -> list[list[Frame]]:
+    """Single frames, or runs of them where neighbours are too alike to count separately."""
+    blocks = []
+    for group in sequences(frames):
+        if is_footage(group):
+            length = math.ceil(math.sqrt(len(group)))
+            blocks += [group[start : start + length] for start in range(0, len(group), length)]
+        else:
+            blocks += scenes(group)
+    return blocks
+
+
+def intervals(counts: dict[Frame, Counts], classes: Sequence[str]) -> dict[str, Any]:
+    """Percentile intervals of the main scores. With one block there are none."""
+    blocks = [add_up([counts[frame] for frame in block]) for block in independent_blocks(list(counts))]
+    stacked = {key: np.stack([block[key] for block in blocks]) for key in blocks[0]}
+    chances = np.full(len(blocks), 1 / len(blocks))
+    draws = np.random.default_rng(0).multinomial(len(blocks), chances, RESAMPLES * (len(blocks) > 1))
+    resampled = [
+        scores({key: np.tensordot(draw, value, 1) for key, value in stacked.items()}, classes)
+        for draw in draws
+    ]
+
+    def interval(values: Any) -> list[float] | None:
+        present = [value for value in values if value is not None]
+        tail = (1 - LEVEL) / 2
+        return np.quantile(present, (tail, 1 - tail)).tolist() if present else None
+
+    overall = ("accuracy", "miou", "fwiou", "mean_f1", "mean_boundary_iou", "water_edge_accuracy")
+    return {
+        "level": LEVEL,
+        "over": "frames" if len(blocks) == len(counts) else "blocks",
+        "count": len(blocks),
+        **{key: interval(one[key] for one in resampled) for key in overall},
+        "object_f1": interval(one["objects"]["f1"] for one in resampled),
+        "iou": {name: interval(one["iou"][name] for one in resampled) for name in classes},
+    }

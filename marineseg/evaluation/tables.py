@@ -1,0 +1,76 @@
+"""The scores as tables of text, for the terminal and the report alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tabulate import tabulate
+
+OVERALL = {
+    "miou": "mean IoU",
+    "fwiou": "frequency-weighted IoU",
+    "accuracy": "accuracy",
+    "mean_f1": "mean F1",
+    "mean_boundary_iou": "mean boundary IoU",
+    "water_edge_accuracy": "water-edge accuracy",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[Any]]
+
+    def __str__(self) -> str:
+        alignment = ["left", *["right"] * (len(self.header) - 1)] if self.rows else None
+        return tabulate(self.rows, self.header, disable_numparse=True, colalign=alignment)
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.2f}"
+
+
+def _span(interval: list[float] | None) -> str:
+    return " to ".join(map(percent, interval)) if interval else "-"
+
+
+def headline(metrics: dict[str, Any]) -> str:
+    kind = "simulated " if metrics["simulated"] else ""
+    trained = ", trained on simulated data," if metrics["trained_on_simulated"] and not kind else ""
+    part = "" if metrics["split"] == "all" else f"{metrics['split']} "
+    return f"{metrics['model']}{trained} on {metrics['frames']} {kind}{part}frames"
+
+
+def footnote(metrics: dict[str, Any]) -> str:
+    intervals = metrics["intervals"]
+    return (
+        f"Scores are percentages. Intervals are bootstrapped over {intervals['count']} "
+        f"{intervals['over']}. Objects are connected regions of the labels."
+    )
+
+
+def score_tables(metrics: dict[str, Any]) -> list[Table]:
+    intervals, objects = metrics["intervals"], metrics["objects"]
+    overall = [
+        [label, percent(metrics[key]), _span(intervals[key])]
+        for key, label in OVERALL.items()
+        if metrics[key] is not None
+    ]
+    overall.append(["object F1", percent(objects["f1"]), _span(intervals["object_f1"])])
+    columns = ("precision", "recall", "f1", "boundary_iou")
+    by_class = [
+        [name, percent(iou), _span(intervals["iou"][name]), *(percent(metrics[key][name]) for key in columns)]
+        for name, iou in metrics["iou"].items()
+    ]
+    by_width = [
+        [name, row["found"], row["missed"], percent(row["recall"]), row.get("false_alarms", "")]
+        for name, row in {**objects["by_width"], "all": objects}.items()
+    ]
+    return [
+        Table(["class", "IoU", "95% interval", "precision", "recall", "F1", "boundary IoU"], by_class),
+        Table(["overall", "score", "95% interval"], overall),
+        Table(["object width, pixels", "found", "missed", "recall", "false alarms"], by_width),
+    ]
+
+
+def summary(metrics: dict[str, Any]) -> str:
+    return "\n\n".join(map(str, [headline(metrics), *score_tables(metrics), footnote(metrics)]))

@@ -1,0 +1,1 @@
+"""Exports, the engines that run them, and prediction on files and streams."""

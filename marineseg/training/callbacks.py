@@ -1,0 +1,105 @@
+"""The Keras callbacks of every run: the best model, TensorBoard and the progress bar."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tqdm import tqdm
+
+from data_tools.storage import atomic
+from marineseg.run_folder import Run
+from marineseg.runtime import log
+from marineseg.training.checkpoint import flush_to_disk
+from marineseg.training.loop import Trainer
+
+STEPS_PER_POINT = 10
+
+
+class KeepBest(keras.callbacks.Callback):
+    """Saves model.keras whenever validation mean IoU is at its best."""
+
+    def __init__(self, run: Run, trainer: Trainer) -> None:
+        super().__init__()
+        self.run = run
+        self.trainer = trainer
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if logs["val_miou"] >= max(past["val_miou"] for past in self.trainer.state.history):
+            with atomic(self.run / "model.keras") as scratch, _portable(self.trainer.network):
+                self.trainer.network.save(scratch)
+                flush_to_disk(scratch)
+
+
+@contextmanager
+def _portable(network: keras.Model) -> Iterator[None]:
+    """In float32 and with no optimizer, so that the file is small and runs well anywhere."""
+    policies = {layer: layer.dtype_policy for layer in network.layers}
+    optimizer, network.optimizer = network.optimizer, None
+    for layer in policies:
+        layer.dtype_policy = "float32"
+    try:
+        yield
+    finally:
+        network.optimizer = optimizer
+        for layer, policy in policies.items():
+            layer.dtype_policy = policy
+
+
+class TensorBoard(keras.callbacks.Callback):
+    """Writes the loss and rate as training goes, and scores and pictures at each validation."""
+
+    def __init__(self, run: Run, trainer: Trainer) -> None:
+        super().__init__()
+        self.trainer = trainer
+        folder = run / "tensorboard" / "simulated" if run.config.simulated else run / "tensorboard"
+        self._writer = tf.summary.create_file_writer(str(folder), flush_millis=10_000)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if self.trainer.state.step % STEPS_PER_POINT == 1:
+            with self._writer.as_default(self.trainer.state.step):
+                for name, value in logs.items():
+                    tf.summary.scalar(name, value)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        with self._writer.as_default(self.trainer.state.step):
+            for name, value in logs.items():
+                tf.summary.scalar(name if name.startswith("val_") else f"epoch/{name}", value)
+            for index, picture in enumerate(self.trainer.validation.pictures):
+                tf.summary.image(f"image, truth, prediction, error/{index}", picture[None])
+        self._writer.flush()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._writer.close()
+
+
+class ProgressBar(keras.callbacks.Callback):
+    """A bar with the time left, and one line for each validation."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        super().__init__()
+        self.trainer = trainer
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        layout = "{percentage:3.0f}%|{bar}| {desc}"
+        self._bar = tqdm(desc="compiling", total=1.0, bar_format=layout, disable=None, leave=False)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        description = f"{self._time_left()} left, step {self.trainer.state.step}, loss {logs['loss']:.3f}"
+        self._bar.set_description_str(description, refresh=False)
+        self._bar.update(min(self.trainer.done, 1) - self._bar.n)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._bar.clear()
+        log.info(
+            "step %d: loss %.3f, validation mean IoU %.2f%%, %s left",
+            *(self.trainer.state.step, logs["loss"], 100 * logs["val_miou"], self._time_left()),
+        )
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._bar.close()
+
+    def _time_left(self) -> str:
+        done, seconds = self.trainer.done, self.trainer.state.seconds
+        return tqdm.format_interval(seconds * max(1 / done - 1, 0)) if done else "?"

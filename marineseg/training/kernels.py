@@ -1,0 +1,83 @@
+"""TensorFlow's fused CPU kernels in place of Keras's portable forms, for training only.
+
+The twin that `with_fused_kernels` returns computes the same function from the same variables,
+so the model that is saved holds nothing but portable layers.
+"""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+from blocks_tf.resize import Upsample
+
+
+def with_fused_kernels(model: keras.Model) -> keras.Model:
+    def replace(layer: layers.Layer) -> layers.Layer:
+        if type(layer) is layers.BatchNormalization and layer.trainable:
+            return _Fused(layer, _batch_norm)
+        if type(layer) is layers.LayerNormalization:
+            return _Fused(layer, _layer_norm)
+        if type(layer) is Upsample:
+            return _Fused(layer, _upsample)
+        return layer
+
+    return keras.models.clone_model(model, clone_function=replace)
+
+
+class _Fused(layers.Layer):
+    """Runs `kernel` on the variables of `layer`, in training mode."""
+
+    def __init__(self, layer: layers.Layer, kernel: Any) -> None:
+        super().__init__(dtype=layer.dtype_policy, name=layer.name)
+        self.layer = layer
+        self.kernel = kernel
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        return self.kernel(self.layer, x)
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        return self.layer.compute_output_shape(input_shape)
+
+
+def _batch_norm(layer: layers.BatchNormalization, x: tf.Tensor) -> tf.Tensor:
+    y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+        x, layer.gamma.value, layer.beta.value, epsilon=layer.epsilon
+    )
+    for moving, seen in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
+        moving.value.assign_sub((moving.value - seen) * (1 - layer.momentum))
+    return y
+
+
+def _layer_norm(layer: layers.LayerNormalization, x: tf.Tensor) -> tf.Tensor:
+    @tf.custom_gradient
+    def standardise(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        centred = x - tf.reduce_mean(x, -1, keepdims=True)
+        scale = tf.math.rsqrt(tf.reduce_mean(centred * centred, -1, keepdims=True) + layer.epsilon)
+        y = centred * scale
+
+        def gradient(upstream: tf.Tensor) -> tf.Tensor:
+            along = tf.reduce_mean(upstream * y, -1, keepdims=True)
+            return (upstream - tf.reduce_mean(upstream, -1, keepdims=True) - y * along) * scale
+
+        return y, gradient
+
+    y = standardise(tf.cast(x, tf.float32))
+    return tf.cast(tf.nn.bias_add(y * layer.gamma.value, layer.beta.value), x.dtype)
+
+
+def _upsample(layer: Upsample, x: tf.Tensor) -> tf.Tensor:
+    """Two matrix products: the resize kernels and their gradients use one core and no SIMD."""
+    batch, height, width, channels = x.shape
+    rows, columns = (tf.cast(_interpolation(n, layer), x.dtype) for n in (height, width))
+    x = tf.matmul(columns, tf.reshape(x, (batch * height, width, channels)))
+    x = tf.matmul(rows, tf.reshape(x, (batch, height, -1)))
+    return tf.reshape(x, (batch, height * layer.factor, width * layer.factor, channels))
+
+
+def _interpolation(length: int, layer: Upsample) -> np.ndarray:
+    source = (np.arange(length * layer.factor) + 0.5) / layer.factor - 0.5
+    source = np.clip(source.round() if layer.method == "nearest" else source, 0, length - 1)
+    return np.maximum(1 - np.abs(source[:, None] - np.arange(length)), 0).astype(np.float32)

@@ -1,0 +1,202 @@
+"""Turns a request to train into checked, resolved settings, before TensorFlow loads."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from data_tools import Dataset, InputError, open_dataset
+from data_tools.classes import class_colours
+from data_tools.scale import working_size
+from data_tools.simulate import scenario_folder
+from data_tools.splits import Split, split_dataset, withhold
+from marineseg.card import Card
+from marineseg.models import model_entry
+from marineseg.recipes import Recipe, Settings
+from marineseg.run_folder import PathLike, Run, RunConfig
+from marineseg.runtime import log
+from marineseg.version import __version__
+
+SOURCES_OF_RESULTS = ("tensorflow", "keras", "numpy")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `train`; None stands for one that was not given."""
+
+    model: str | None
+    data: PathLike | None
+    scenario: str | None
+    recipe: str | None
+    seed: int | None
+    pretrained: bool | PathLike
+    init: PathLike | None
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: RunConfig
+    dataset: Dataset
+    split: Split
+
+
+def plan_new(request: Request) -> Plan:
+    parent = Run.open(request.init) if request.init else None
+    name = request.model or (parent.config.model if parent else None)
+    entry = model_entry(name)
+    architecture = entry.settings
+    if parent:
+        _check_parent(parent, request)
+        architecture = type(architecture)(**parent.config.model_settings)
+    if request.recipe not in (None, "default", "paper"):
+        raise InputError(f"There is no recipe {request.recipe!r}. Choose default or paper.")
+    base = entry.paper if request.recipe == "paper" else entry.default
+    recipe, architecture = apply_settings(base, architecture, request.settings)
+    weights = _weights_source(request.pretrained, entry.weights)
+    scenario = request.scenario or (None if request.data else entry.scenario)
+    dataset = open_dataset(data_folder(request.data, scenario))
+    seed = request.seed or 0
+    split = _split(dataset, recipe, seed, parent)
+    size = recipe.size or working_size(dataset, split["train"])
+    size = max(size[0], 32), max(size[1], 32)
+    crop = tuple(map(min, recipe.crop or size, size))
+    card = Card(
+        model=str(name),
+        classes=dataset.classes,
+        colours=tuple(class_colours(dataset.classes)),
+        channels=1 if dataset.channels == 1 else 3,
+        bits=8 if dataset.bits == 8 else 16,
+        size=size,
+        tile=recipe.tile,
+        simulated=dataset.simulated,
+        seed=seed,
+        data_fingerprint=dataset.fingerprint,
+    )
+    installed = {package.name.lower(): package.version for package in metadata.distributions()}
+    config = RunConfig(
+        **card.model_dump(),
+        model_settings=architecture.model_dump(mode="json"),
+        recipe=recipe.model_copy(update={"size": size, "crop": crop}),
+        data=str(dataset.path) if request.data else None,
+        scenario=scenario,
+        pretrained=weights,
+        init=str(parent.path.resolve()) if parent else None,
+        versions={"marineseg": __version__}
+        | {name: version for name, version in installed.items() if name in SOURCES_OF_RESULTS},
+    )
+    return Plan(config, dataset, split)
+
+
+def plan_resumed(run: Run, request: Request) -> Plan:
+    """The run's own plan. What the request repeats must agree with it."""
+    config = run.config
+    saved = type(model_entry(config.model).settings)(**config.model_settings)
+    recipe, architecture = apply_settings(config.recipe, saved, request.settings)
+    recipe = recipe.model_copy(update={"crop": tuple(map(min, recipe.crop or (), config.size))})
+    asked = {**dict(recipe), **dict(architecture), "model": request.model, "seed": request.seed}
+    stored = {**dict(config.recipe), **dict(saved), "model": config.model, "seed": config.seed}
+    for key, value in asked.items():
+        if value not in (None, stored[key]):
+            raise InputError(
+                f"{run.path} was started with {key}={stored[key]}, not {value}. Resume without "
+                f"that setting, or start a new run from it with --init {run.path}."
+            )
+    moved = data_folder(request.data, request.scenario) if request.data or request.scenario else None
+    dataset = run.dataset(moved)
+    if dataset.fingerprint != config.data_fingerprint:
+        raise InputError(
+            f"The frames in {dataset.path} are not those that {run.path} was started on. "
+            f"Restore them, or start a new run from it with --init {run.path}."
+        )
+    return Plan(config, dataset, run.split(dataset))
+
+
+def apply_settings(
+    recipe: Recipe, architecture: Settings, settings: Mapping[str, Any]
+) -> tuple[Recipe, Settings]:
+    """Sends each setting to the recipe or the architecture, whichever has it."""
+    changes = {key: None if value == "null" else value for key, value in settings.items()}
+    known = [*dict(recipe), *dict(architecture)]
+    for key in changes.keys() - set(known):
+        nearest = difflib.get_close_matches(key, known) or known
+        raise InputError(f"There is no setting {key!r}. Did you mean: {', '.join(nearest)}?")
+    if budgets := changes.keys() & {"epochs", "minutes"}:
+        if sum(changes[key] is not None for key in budgets) != 1:
+            raise InputError("Give either --epochs or --minutes.")
+        changes = {"epochs": None, "minutes": None, **changes}
+
+    def changed(old: Settings) -> Any:
+        return type(old)(**{key: changes.get(key, value) for key, value in old})
+
+    try:
+        return changed(recipe), changed(architecture)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = str(fault["loc"][0])
+        raise InputError(f"{key}={changes[key]} is not valid: {fault['msg']}.") from None
+
+
+def data_folder(data: PathLike | None, scenario: str | None) -> Path:
+    """A built-in scenario, the user's data, or that scenario's sub-folder of it."""
+    if data is None:
+        return scenario_folder(str(scenario))
+    root = Path(data).expanduser()
+    if scenario is None or not root.is_dir():
+        return root
+    pattern = re.compile(rf"(scenario)?[-_ ]?0*{re.escape(scenario)}", re.IGNORECASE)
+    for folder in sorted(root.iterdir()):
+        if folder.is_dir() and pattern.fullmatch(folder.name):
+            return folder
+    raise InputError(f"{root} has no folder scenario{scenario}. Add it, or leave out --scenario.")
+
+
+def _check_parent(parent: Run, request: Request) -> None:
+    if request.model not in (None, parent.config.model):
+        raise InputError(f"{parent.path} holds {parent.config.model}. Give that as --model.")
+    if request.pretrained:
+        raise InputError("Give either --init or --pretrained: each sets the starting weights.")
+    log.info("Starting from %s", parent.model_file)
+
+
+def _weights_source(pretrained: bool | PathLike, repository: str) -> str | None:
+    if isinstance(pretrained, bool):
+        return repository if pretrained else None
+    if not Path(pretrained).is_file():
+        raise InputError(f"{pretrained} does not exist. Give a safetensors file saved from timm.")
+    return str(Path(pretrained).resolve())
+
+
+def _split(dataset: Dataset, recipe: Recipe, seed: int, parent: Run | None) -> Split:
+    for warning in dataset.findings.warnings:
+        log.warning("%s", warning)
+    if recipe.holdout:
+        split = split_dataset(dataset, seed)
+        # Scores on a model's own labels, or on frames that it has learnt, would flatter it.
+        tainted = {frame.name for frame in dataset.frames if frame.survey.model_labelled}
+        if tainted:
+            log.warning("%d frames are still flagged as model-labelled", len(tainted))
+        split = withhold(split, tainted | (_learnt(parent, dataset) if parent else set()))
+    else:
+        split = {"train": list(dataset.frames), "val": [], "test": []}
+    pixels = dataset.class_pixels(split["train"])
+    if np.count_nonzero(pixels) < 2:
+        raise InputError(
+            f"The training frames of {dataset.path} hold no foreground: fewer than two classes "
+            "have any pixels. Check the labels with `marineseg inspect`."
+        )
+    for index in np.flatnonzero(pixels == 0):
+        log.warning("No training frame has the class %r, so it cannot be learnt", dataset.classes[index])
+    return split
+
+
+def _learnt(parent: Run, dataset: Dataset) -> set[str]:
+    config = parent.config
+    same_data = config.data == str(dataset.path) or config.data_fingerprint == dataset.fingerprint
+    return set(parent.split_names["train"]) if same_data else set()

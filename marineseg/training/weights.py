@@ -1,0 +1,71 @@
+"""Starting weights: ImageNet's, or those of an earlier run."""
+
+from pathlib import Path
+
+import keras
+import numpy as np
+import safetensors.numpy
+
+from blocks_tf.timm_weights import load_timm_weights
+from data_tools import InputError
+from marineseg.run_folder import Run, RunConfig, load_network
+
+
+def load_imagenet(network: keras.Model, source: str) -> None:
+    """`source` is the absolute path of a safetensors file, or a repository on the hub."""
+    file = source if Path(source).is_absolute() else _download(source)
+    try:
+        load_timm_weights(network, safetensors.numpy.load_file(file))
+    except (ValueError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"{source} does not fit {network.name}: {error}. Use the model's default width and "
+            "depth, or weights that timm saved for this shape."
+        ) from None
+
+
+def _download(repository: str) -> str:
+    import huggingface_hub
+
+    # The request then names no library versions.
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    try:
+        return huggingface_hub.hf_hub_download(repository, "model.safetensors")
+    except OSError as error:
+        raise InputError(
+            f"{repository} could not be downloaded ({type(error).__name__}). Fetch "
+            f"https://huggingface.co/{repository}/resolve/main/model.safetensors by hand, "
+            "and give it with --weights FILE."
+        ) from None
+
+
+def load_run(network: keras.Model, parent: Run, config: RunConfig) -> None:
+    """Copies a run's weights. Classes are matched by name, and new ones start afresh."""
+    source = load_network(parent.model_file)
+    mismatch = InputError(f"The model's settings differ from those of {parent.path}. Leave them out.")
+    if len(source.weights) != len(network.weights):
+        raise mismatch
+    classifier = {id(weight) for weight in network.get_layer("classifier").weights}
+    for weight, old in zip(network.weights, source.get_weights(), strict=True):
+        if id(weight) in classifier:
+            old = _by_class_name(old, parent.config.classes, weight.numpy(), config.classes)
+        elif old.shape != tuple(weight.shape) and old.ndim == 4:
+            old = _for_channels(old, config.channels)
+        if old.shape != tuple(weight.shape):
+            raise mismatch
+        weight.assign(old)
+
+
+def _by_class_name(
+    old: np.ndarray, old_classes: tuple[str, ...], new: np.ndarray, classes: tuple[str, ...]
+) -> np.ndarray:
+    if old.shape[:-1] != new.shape[:-1]:
+        return old
+    new = new.copy()
+    for name in set(classes) & set(old_classes):
+        new[..., classes.index(name)] = old[..., old_classes.index(name)]
+    return new
+
+
+def _for_channels(kernel: np.ndarray, channels: int) -> np.ndarray:
+    """A first kernel for other channels, which answers a grey frame as before."""
+    return np.repeat(kernel.sum(axis=2, keepdims=True), channels, axis=2) / channels
