@@ -32,5 +32,7 @@ def _weights_for(layer: keras.layers.Layer, state: Mapping[str, np.ndarray]) -> 
             # The sum answers to a grey frame as the original does to that frame in RGB.
             values = [values[0].sum(axis=2, keepdims=True)]
     if values[0].shape != tuple(layer.weights[0].shape):
-        raise ValueError(f"{key} is {values[0].shape}, and the network's is {layer.weights[0].shape}")
+        raise ValueError(
+            f"{key} is {values[0].shape}, and the network's is {layer.weights[0].shape}"
+        )
     return values

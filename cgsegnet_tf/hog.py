@@ -66,7 +66,9 @@ class HOG(Layer):
 
     def _normalised_blocks(self, cells: Tensor) -> Tensor:
         spans = [slice(i, i - self.block + 1 or None) for i in range(self.block)]
-        blocks = ops.concatenate([cells[:, rows, columns] for rows in spans for columns in spans], -1)
+        blocks = ops.concatenate(
+            [cells[:, rows, columns] for rows in spans for columns in spans], -1
+        )
         return blocks * ops.rsqrt(ops.sum(blocks * blocks, -1, keepdims=True) + EPSILON**2)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

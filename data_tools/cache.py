@@ -30,7 +30,13 @@ class FrameCache:
         self.frames = frames
         self.size = size
         folder = cache_folder("frames")
-        form = READER_VERSION, size, dataset.channels, dataset.bits, sorted(dataset.ids_by_mark.items())
+        form = (
+            READER_VERSION,
+            size,
+            dataset.channels,
+            dataset.bits,
+            sorted(dataset.ids_by_mark.items()),
+        )
         self._paths = [
             folder / f"{digest(stamp(frame.source.image, frame.source.label), form)}.npy"
             for frame in frames
@@ -50,7 +56,9 @@ class FrameCache:
     def _prepare(self, index: int) -> np.ndarray:
         dataset, frame = self.dataset, self.frames[index]
         size = fit_within(frame.size, self.size)
-        image = to_levels(resize(conform(dataset.image(frame), dataset.channels, dataset.bits), size))
+        image = to_levels(
+            resize(conform(dataset.image(frame), dataset.channels, dataset.bits), size)
+        )
         mask = resize(dataset.mask(frame), size, labels=True)
         return np.array((image, mask), [("image", image.dtype, image.shape), ("mask", "u1", size)])
 
@@ -62,7 +70,9 @@ class FrameCache:
         own = set(self._paths)
         stored = {path: path.stat() for path in folder.glob("*.npy")}
         used = sum(stat.st_size for stat in stored.values())
-        allowance = min(MAX_CACHE_BYTES, MAX_SHARE_OF_FREE_DISK * (shutil.disk_usage(folder).free + used))
+        allowance = min(
+            MAX_CACHE_BYTES, MAX_SHARE_OF_FREE_DISK * (shutil.disk_usage(folder).free + used)
+        )
         level_bytes = 1 if self.dataset.bits == 8 else 4
         frame_bytes = self.size[0] * self.size[1] * (self.dataset.channels * level_bytes + 1)
         missing = [index for index, path in enumerate(self._paths) if path not in stored]

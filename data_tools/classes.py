@@ -75,7 +75,9 @@ def read_class_file(path: Path) -> ClassFile:
         name = class_name(match["name"] if match else line)
         if match:
             red, green, blue = (
-                bytes.fromhex(match["hex"]) if match["hex"] else map(int, match.group("r", "g", "b"))
+                bytes.fromhex(match["hex"])
+                if match["hex"]
+                else map(int, match.group("r", "g", "b"))
             )
             ids_by_colour[red, green, blue] = IGNORE if name == IGNORE_NAME else len(names)
         if name in names:
@@ -93,7 +95,9 @@ def class_colours(classes: Sequence[str]) -> list[Colour]:
     """Familiar colours for maritime classes, and well-spread hues for the rest."""
 
     def spread(index: int) -> Colour:
-        red, green, blue = (round(255 * c) for c in colorsys.hsv_to_rgb(index * 0.618 % 1, 0.7, 0.9))
+        red, green, blue = (
+            round(255 * c) for c in colorsys.hsv_to_rgb(index * 0.618 % 1, 0.7, 0.9)
+        )
         return red, green, blue
 
     return [_FAMILIAR_COLOURS.get(name) or spread(index) for index, name in enumerate(classes)]

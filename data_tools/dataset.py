@@ -92,7 +92,9 @@ class Dataset:
     def boxes(self, frame: Frame) -> list[tuple[int, Box]]:
         """The class and box of each labelled region."""
         marked = ((self.ids_by_mark[mark], boxes) for mark, boxes in frame.survey.boxes.items())
-        return [(class_id, box) for class_id, boxes in marked for box in boxes if class_id != IGNORE]
+        return [
+            (class_id, box) for class_id, boxes in marked for box in boxes if class_id != IGNORE
+        ]
 
     def with_classes(self, classes: Sequence[str]) -> "Dataset":
         """The same data with a model's class ids, matched by name, or by id if it has no names."""

@@ -28,7 +28,9 @@ def list_files(root: Path) -> list[Path]:
         here = Path(folder)
         above = {parent.resolve() for parent in (here, *here.parents)}
         subfolders[:] = [
-            name for name in subfolders if _is_content(name) and (here / name).resolve() not in above
+            name
+            for name in subfolders
+            if _is_content(name) and (here / name).resolve() not in above
         ]
         found += [here / name for name in names if _is_content(name)]
     return natsorted(found, key=lambda path: path.with_suffix("").parts)
@@ -55,7 +57,9 @@ def _is_content(name: str) -> bool:
 def locate(path: Path) -> tuple[Path, list[Path]]:
     """The folder that holds the data at `path`, and its files."""
     if not path.exists():
-        raise InputError(f"{path} does not exist. Give a folder of labelled frames, or a zip of one.")
+        raise InputError(
+            f"{path} does not exist. Give a folder of labelled frames, or a zip of one."
+        )
     files = list_files(path) if path.is_dir() else [path]
     archives = [file for file in files if file.suffix.lower() == ".zip"]
     if archives and not any(is_image(file) for file in files):
@@ -86,7 +90,9 @@ def _extract(archive: Path, folder: Path) -> None:
         with zipfile.ZipFile(archive) as opened:
             size = sum(member.file_size for member in opened.infolist())
             if size > shutil.disk_usage(folder.parent).free:
-                raise InputError(f"{archive} unpacks to {size / 1e9:.1f} GB, more than the disk has.")
+                raise InputError(
+                    f"{archive} unpacks to {size / 1e9:.1f} GB, more than the disk has."
+                )
             opened.extractall(folder)
     except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(f"{archive} cannot be unpacked ({error}). Fetch it again.") from None

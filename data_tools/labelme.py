@@ -78,7 +78,9 @@ def read_document(file: Path) -> Document:
     except UnicodeDecodeError:
         raise InputError("is in an encoding such as GBK, not UTF-8. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is cut off or is not JSON ({error}). Save it again in labelMe.") from None
+        raise InputError(
+            f"is cut off or is not JSON ({error}). Save it again in labelMe."
+        ) from None
     return document if isinstance(document, dict) else {}
 
 

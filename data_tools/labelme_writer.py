@@ -39,7 +39,9 @@ def write_labelme(
 def mask_to_shapes(mask: np.ndarray, classes: Sequence[str]) -> list[Shape]:
     """Shapes that draw `mask`. A hole is a later shape, of the class that fills it."""
     present = np.flatnonzero(np.bincount(mask.ravel())).tolist()
-    outlines = [(class_id, outline) for class_id in present for outline in _outlines(mask, class_id)]
+    outlines = [
+        (class_id, outline) for class_id in present for outline in _outlines(mask, class_id)
+    ]
     # A region inside another encloses less, so it is drawn later and lies on top.
     outlines.sort(key=lambda entry: -cv2.contourArea(entry[1]))
     base = []

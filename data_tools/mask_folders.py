@@ -40,7 +40,9 @@ def find_sources(root: Path, files: Sequence[Path], findings: Findings) -> list[
             findings.problems.append(f"{mask}: has no image of that name. Add it, or remove this.")
     for image, masks in masks_by_image.items():
         if len(masks) > 1:
-            findings.problems.append(f"{image}: has two masks, {masks[0]} and {masks[1]}. Keep one.")
+            findings.problems.append(
+                f"{image}: has two masks, {masks[0]} and {masks[1]}. Keep one."
+            )
     return [Source(file, masks_by_image[file][0]) for file in pictures if file in masks_by_image]
 
 

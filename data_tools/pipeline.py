@@ -10,7 +10,7 @@ BATCHES_AHEAD = 4
 
 def training_batches(sampler: Sampler, first_step: int = 0) -> tf.data.Dataset:
     """Endless (images, masks) batches. Starting at step n gives what step n always gives."""
-    shape = sampler.batch_size, *sampler.crop
+    shape = sampler.shape
 
     def load(step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         images, masks = tf.numpy_function(sampler.batch, [step], (tf.float32, tf.uint8))

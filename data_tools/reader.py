@@ -58,7 +58,9 @@ def open_dataset(path: str | os.PathLike[str], strict: bool = True) -> Dataset:
         if fault := _fault(survey, meaning, layout):
             findings.problems.append(f"{source.label}: has {fault}")
             continue
-        name = (source.image if source.image.is_relative_to(root) else source.label).relative_to(root)
+        name = (source.image if source.image.is_relative_to(root) else source.label).relative_to(
+            root
+        )
         split = listed.get(name.stem) or _folder_split(name, source.label.relative_to(root))
         frames.append(Frame(name.as_posix(), source, survey, split))
     if strict:

@@ -1,7 +1,9 @@
 """Decides what each training batch holds, as a pure function of the seed and the step."""
 
+import math
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from data_tools.augment import Augmentation, random_view
@@ -9,12 +11,20 @@ from data_tools.cache import FrameCache
 from data_tools.images import Size
 from data_tools.survey import Box
 
+# The search for clutter compares this many patches, of this side.
+CLUTTER_TRIES = 24
+CLUTTER_PATCH = 24
+
 
 class Sampler:
     """Walks the frames in a new order each epoch.
 
     A share `focus` of the crops is instead aimed at a labelled object: first a class is drawn,
     rare ones more often, then any one of its objects, so small ones count as much as large.
+    A share `clutter` is aimed at what passes for objects: glitter, reflections and houses.
+
+    Up to `mosaic` crops are laid side by side as one image. On a lone crop, global pooling
+    learns "there is a ship here", which on a whole frame is true of every pixel.
     """
 
     def __init__(
@@ -23,14 +33,23 @@ class Sampler:
         crop: Size,
         batch_size: int,
         augmentation: Augmentation,
-        focus: float,
-        seed: int,
+        *,
+        seed: int = 0,
+        focus: float = 0.0,
+        clutter: float = 0.0,
+        mosaic: int = 1,
     ) -> None:
+        pieces = math.gcd(mosaic, batch_size)
+        divisors = (n for n in range(1, pieces + 1) if pieces % n == 0)
+        rows = min(divisors, key=lambda n: max(n * crop[0], pieces // n * crop[1]))
+        self._grid = rows, pieces // rows
+        self.shape = batch_size // pieces, rows * crop[0], pieces // rows * crop[1]
         self.cache = cache
         self.crop = crop
         self.batch_size = batch_size
         self.augmentation = augmentation
         self.seed = seed
+        self.clutter = clutter
         dataset = cache.dataset
         self._objects: list[list[tuple[int, Box]]] = [[] for _ in dataset.classes]
         for index, frame in enumerate(cache.frames):
@@ -44,14 +63,20 @@ class Sampler:
     def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         first = int(step) * self.batch_size
         images, masks = zip(*map(self._view, range(first, first + self.batch_size)), strict=True)
-        return np.stack(images), np.stack(masks)
+        return self._assemble(np.stack(images)), self._assemble(np.stack(masks))
+
+    def _assemble(self, crops: np.ndarray) -> np.ndarray:
+        grid = crops.reshape(-1, *self._grid, *crops.shape[1:])
+        return grid.swapaxes(2, 3).reshape(*self.shape, *crops.shape[3:])
 
     def _view(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         random = np.random.default_rng([self.seed, number])
-        if random.random() >= self.focus:
+        draw = random.random()
+        if draw >= self.focus:
             epoch, position = divmod(number, len(self.cache))
             image, mask = self.cache[_order(self.seed, epoch, len(self.cache))[position]]
-            return random_view(image, mask, self.crop, self.augmentation, random)
+            busy = _busiest_spot(image, mask, random) if draw < self.focus + self.clutter else None
+            return random_view(image, mask, self.crop, self.augmentation, random, busy)
         objects = self._objects[random.choice(len(self._objects), p=self._class_chances)]
         index, (x, y, width, height) = objects[random.integers(len(objects))]
         image, mask = self.cache[index]
@@ -63,3 +88,19 @@ class Sampler:
 @lru_cache(maxsize=4)
 def _order(seed: int, epoch: int, frames: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch, frames]).permutation(frames)
+
+
+def _busiest_spot(
+    image: np.ndarray, mask: np.ndarray, random: np.random.Generator
+) -> tuple[float, float]:
+    """The centre of the most textured of some random patches that hold one class only."""
+
+    def texture(corner: np.ndarray) -> float:
+        patch = np.s_[corner[1] : corner[1] + CLUTTER_PATCH, corner[0] : corner[0] + CLUTTER_PATCH]
+        if np.ptp(mask[patch]):
+            return 0
+        return cv2.norm(cv2.Laplacian(image[patch], cv2.CV_32F, ksize=3), cv2.NORM_L1)
+
+    room = np.maximum(np.array(mask.shape[::-1]) - CLUTTER_PATCH, 1)
+    x, y = max(random.integers(room, size=(CLUTTER_TRIES, 2)), key=texture) + CLUTTER_PATCH / 2
+    return x, y

@@ -1,5 +1,6 @@
 """Chooses the size at which a model should see a data set."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,22 +9,27 @@ from data_tools.dataset import Dataset, Frame
 from data_tools.images import Size
 
 SCALES = (1 / 8, 1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1)
-# An object narrower than three cells of a stride-4 output is mostly lost.
-SMALL_OBJECT_PIXELS = 12
+# An object of less than two by two cells of a stride-4 output is mostly lost.
+SMALL_OBJECT_PIXELS = 8
 SMALL_OBJECT_PERCENTILE = 10
-# Below the area of the CA2HRNet paper's input, even large objects lose their outlines.
+# Below about the area of the CA2HRNet paper's input, even large objects lose their outlines.
 MIN_AREA = 480 * 480 * 0.95
 
 
 def working_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:
     """The usual frame size, shrunk as far as the small objects in `frames` allow."""
     height, width = np.median([frame.size for frame in frames], axis=0)
-    lengths = [
-        max(box[2:]) * min(height / frame.size[0], width / frame.size[1])
-        for frame in frames
-        for _, box in dataset.boxes(frame)
-    ]
-    small = np.percentile(lengths, SMALL_OBJECT_PERCENTILE) if lengths else np.inf
-    least = max(SMALL_OBJECT_PIXELS / small, (MIN_AREA / (height * width)) ** 0.5)
+    small = small_object_side(dataset, frames, (height, width))
+    least = max(SMALL_OBJECT_PIXELS / small, math.sqrt(MIN_AREA / (height * width)))
     scale = next((scale for scale in SCALES if scale >= least), 1)
     return round(height * scale), round(width * scale)
+
+
+def small_object_side(dataset: Dataset, frames: Sequence[Frame], size: Size) -> float:
+    """The side of a square as large as a small object's box, in frames fitted into `size`."""
+    sides = [
+        math.sqrt(width * height) * min(size[0] / frame.size[0], size[1] / frame.size[1])
+        for frame in frames
+        for _, (_, _, width, height) in dataset.boxes(frame)
+    ]
+    return float(np.percentile(sides, SMALL_OBJECT_PERCENTILE)) if sides else math.inf

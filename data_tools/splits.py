@@ -42,7 +42,9 @@ def withhold(split: Split, names: Collection[str]) -> Split:
     return {**split, "val": kept["val"] or split["val"], "test": kept["test"]}
 
 
-def _divide(frames: Sequence[Frame], shares: dict[str, float], random: np.random.Generator) -> Split:
+def _divide(
+    frames: Sequence[Frame], shares: dict[str, float], random: np.random.Generator
+) -> Split:
     split: Split = {name: [] for name in ("train", *shares)}
     units: list[list[Frame]] = []
     groups = sequences(frames)

@@ -1,8 +1,22 @@
 """Segmentation of maritime camera images. Importing this package does not load TensorFlow."""
 
 from data_tools import InputError
+from marineseg.errors import Diverged, ExportFailed
 from marineseg.evaluation.api import evaluate
+from marineseg.inference.api import predict
+from marineseg.inference.exporting import export
+from marineseg.inference.predictor import load
 from marineseg.training.api import train
 from marineseg.version import __version__
 
-__all__ = ["InputError", "__version__", "evaluate", "train"]
+__all__ = [
+    "Diverged",
+    "ExportFailed",
+    "InputError",
+    "__version__",
+    "evaluate",
+    "export",
+    "load",
+    "predict",
+    "train",
+]

@@ -14,7 +14,10 @@ FORMAT_VERSION = 1
 
 
 class Card(BaseModel):
-    """`size` is the working size that frames are fitted into, and `tile` its largest piece."""
+    """`size` is the working size that frames are fitted into, and `tile` its largest piece.
+
+    `confirmation` is the probability that an object must reach somewhere in order to be kept.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -26,6 +29,7 @@ class Card(BaseModel):
     bits: Literal[8, 16]
     size: SizeSetting
     tile: Side
+    confirmation: float = 0.0
     simulated: bool
     seed: int
     data_fingerprint: str
@@ -37,7 +41,9 @@ class Card(BaseModel):
             if version <= FORMAT_VERSION:
                 return cls.model_validate_json(content)
         except (ValidationError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{origin} is damaged, or marineseg did not write it: {error}") from None
+            raise InputError(
+                f"{origin} is damaged, or marineseg did not write it: {error}"
+            ) from None
         raise InputError(
             f"{origin} has format version {version}, and this marineseg reads up to "
             f"{FORMAT_VERSION}. Upgrade marineseg."

@@ -12,10 +12,11 @@ from typer import Argument, Option
 
 import marineseg
 from data_tools import InputError
+from marineseg.errors import Diverged, ExportFailed, Interrupted
 from marineseg.evaluation.tables import summary
+from marineseg.inference.formats import FORMATS
 from marineseg.models import MODELS
 from marineseg.runtime import log
-from marineseg.training.errors import Diverged, Interrupted
 
 app = typer.Typer(
     help="Segment maritime camera images.",
@@ -36,7 +37,9 @@ def train(
         str | None, Option(help="1, 2, 3 or night: simulated, or that sub-folder of --data.")
     ] = None,
     data: Data = None,
-    out: Annotated[Path | None, Option(help="The run folder [default: a new one in runs/].")] = None,
+    out: Annotated[
+        Path | None, Option(help="The run folder [default: a new one in runs/].")
+    ] = None,
     epochs: Annotated[int | None, Option(help="Passes over the training frames.")] = None,
     minutes: Annotated[float | None, Option(help="Minutes of training [default: 8].")] = None,
     size: Annotated[
@@ -45,7 +48,9 @@ def train(
     batch_size: Annotated[int | None, Option(help="Crops in each step.")] = None,
     seed: Annotated[int | None, Option(help="For the split, the weights and the order.")] = None,
     recipe: Annotated[str | None, Option(help="default or paper.")] = None,
-    pretrained: Annotated[bool, Option("--pretrained", help="Start from ImageNet weights.")] = False,
+    pretrained: Annotated[
+        bool, Option("--pretrained", help="Start from ImageNet weights.")
+    ] = False,
     weights: Annotated[
         Path | None, Option(help="Take those weights from this timm safetensors file.")
     ] = None,
@@ -98,6 +103,80 @@ def evaluate(
     print(summary(marineseg.evaluate(model, data, split=split, out=out)))
 
 
+@app.command()
+def predict(
+    model: Model,
+    inputs: Annotated[
+        list[str], Argument(help="Images, folders, videos, stream URLs or camera numbers.")
+    ],
+    out: Annotated[Path, Option(help="The folder for the results.")],
+    write: Annotated[
+        str | None,
+        Option(
+            help="Any of masks,overlays,labelme,objects,video "
+            "[default: masks,overlays,objects for images and video,objects for video]."
+        ),
+    ] = None,
+    pick: Annotated[
+        int | None,
+        Option(metavar="N", help="Pre-label only the N most uncertain, mutually different frames."),
+    ] = None,
+    every: Annotated[int, Option(metavar="N", help="Take every Nth frame of a video.")] = 1,
+    tta: Annotated[bool, Option("--tta", help="Average over flips and scales (slower).")] = False,
+) -> None:
+    """Segment images, videos, streams or cameras."""
+    kinds = None if write is None else write.split(",")
+    outcome = marineseg.predict(model, inputs, out, write=kinds, pick=pick, every=every, tta=tta)
+    print(outcome)
+    if outcome.failures:
+        raise InputError("\n  ".join(["Some inputs were not read to the end:", *outcome.failures]))
+
+
+@app.command()
+def export(
+    run: Annotated[Path, Argument(help="A run folder.")],
+    format: Annotated[str, Option(help=f"One of: {', '.join(FORMATS)}.")],
+    out: Annotated[Path, Option(help="A new file (ONNX, LiteRT) or folder (the others).")],
+    int8: Annotated[bool, Option("--int8", help="Quantise, calibrated on the run's data.")] = False,
+    data: Annotated[Path | None, Option(help="The run's data, if it has moved.")] = None,
+) -> None:
+    """Export a run, and check the result against the Keras model."""
+    print(marineseg.export(run, format, out, int8=int8, data=data))
+
+
+@app.command()
+def inspect(
+    data: Annotated[Path, Argument(help="Labelled frames: a folder or a zip archive.")],
+    masks: Annotated[
+        Path | None, Option(help="Write the labels here, as training reads them.")
+    ] = None,
+    out: Annotated[Path, Option(help="The page to write.")] = Path("inspect.html"),
+    seed: Annotated[int, Option(min=0, help="The seed of the split to show.")] = 0,
+) -> None:
+    """Show what a data set holds, and what is wrong with it."""
+    from marineseg.inspection import inspect_data
+
+    inspection = inspect_data(data, out, masks, seed)
+    print(inspection)
+    if inspection.problems:
+        raise InputError("\n  ".join(["These files would stop training:", *inspection.problems]))
+
+
+@app.command()
+def download(
+    name: Annotated[str, Argument(help="The data set: massmind.")],
+    out: Annotated[Path, Option(help="The folder for its archives.")] = Path("massmind"),
+) -> None:
+    """Fetch a public data set."""
+    from data_tools import massmind
+
+    if name.lower() != "massmind":
+        raise InputError(f"There is no data set {name!r} to download. The one known is massmind.")
+    print(massmind.LICENCE)
+    massmind.download(out)
+    print(f"Train on it with: marineseg train --model cgsegnet --data {out}")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -106,7 +185,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="marineseg")
     except InputError as error:
         _fail(error, 2)
-    except (Diverged, OSError) as error:
+    except (Diverged, ExportFailed, OSError) as error:
         _fail(error, 1)
     except Interrupted as stop:
         print(stop, file=sys.stderr)

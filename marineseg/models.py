@@ -72,7 +72,7 @@ MODELS = {
         CGSegNetSettings(),
         weights="timm/resnet18.a1_in1k",
         scenario="night",
-        default=Recipe(crop=(192, 192), batch_size=6, learning_rate=1e-3),
+        default=Recipe(learning_rate=1e-3, clutter=0.2),
         paper=CGSEGNET_PAPER,
     ),
 }

@@ -42,5 +42,7 @@ def comparison(
     error = conform(conform(picture, 1, 8) // 2, 3, 8)
     # Any wrong pixel marks its whole cell, so that a missed far ship still shows.
     error[shrink(wrong, width) > 0] = ERROR_COLOUR
-    tinted = [overlay(picture, resize(labels, size, labels=True), colours) for labels in (truth, mask)]
+    tinted = [
+        overlay(picture, resize(labels, size, labels=True), colours) for labels in (truth, mask)
+    ]
     return [picture, *tinted, error]

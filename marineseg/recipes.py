@@ -13,7 +13,8 @@ from pydantic import (
     PositiveInt,
 )
 
-Side = Annotated[int, Field(ge=32, le=8192)]
+MIN_SIDE = 32
+Side = Annotated[int, Field(ge=MIN_SIDE, le=8192)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -30,39 +31,59 @@ class Settings(BaseModel):
 
 
 class Recipe(Settings):
-    """How to train. These defaults are the default recipe; docs/training.md explains each."""
+    """How to train. These defaults are the default recipe; docs/training.md explains each.
+
+    `size`, `crop` and `batch_size` are chosen to suit the data where they are None.
+    """
 
     epochs: PositiveInt | None = None
     minutes: PositiveFloat | None = 8
     size: SizeSetting | None = None
-    crop: SizeSetting | None = (128, 128)
+    crop: SizeSetting | None = None
+    mosaic: PositiveInt = 16
     tile: Side = 1280
-    batch_size: PositiveInt = 8
+    batch_size: PositiveInt | None = None
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.02
     schedule: Literal["cosine", "poly"] = "cosine"
     warmup: Share = 0.05
     dice: NonNegativeFloat = 1.0
+    local_dice: NonNegativeFloat = 1.0
     focal: NonNegativeFloat = 0.0
-    focus: Share = 0.5
+    focus: Share = 0.4
+    clutter: Share = 0.45
     flip: bool = True
     flip_vertical: bool = False
     rotation: NonNegativeFloat = 0.05
     zoom: Annotated[float, Field(ge=1)] = 1.25
     colour: Share = 0.2
+    confirm: bool = True
     holdout: bool = True
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     xla: bool | None = None
 
 
-_PLAIN = Recipe(minutes=None, crop=None, dice=0, focus=0, rotation=0, zoom=1, colour=0, warmup=0)
+_PLAIN = Recipe(
+    minutes=None,
+    mosaic=1,
+    dice=0,
+    local_dice=0,
+    confirm=False,
+    focus=0,
+    clutter=0,
+    rotation=0,
+    zoom=1,
+    colour=0,
+    warmup=0,
+)
 
 # The paper gives the size and the flips. The rest is ours.
 CA2HRNET_PAPER = _PLAIN.model_copy(
     update={
         "epochs": 100,
         "size": (480, 480),
+        "crop": (480, 480),
         "flip_vertical": True,
         "batch_size": 2,
         "learning_rate": 1e-3,
@@ -74,6 +95,7 @@ CGSEGNET_PAPER = _PLAIN.model_copy(
     update={
         "epochs": 200,
         "size": (640, 640),
+        "crop": (640, 640),
         "batch_size": 8,
         "optimizer": "sgd",
         "learning_rate": 0.04,

@@ -4,13 +4,13 @@ import json
 import os
 import zipfile
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.simulate import scenario_folder
 from data_tools.splits import Split
+from data_tools.storage import write_json
 from marineseg.card import Card
 from marineseg.recipes import Recipe
 from marineseg.runtime import start_tensorflow
@@ -57,7 +57,10 @@ class Run:
     def exists(self) -> bool:
         return (self / "config.json").is_file()
 
-    @cached_property
+    def write_config(self, config: RunConfig) -> None:
+        write_json(self / "config.json", config.model_dump(mode="json"))
+
+    @property
     def config(self) -> RunConfig:
         return RunConfig.parse((self / "config.json").read_bytes(), self / "config.json")
 
@@ -81,11 +84,16 @@ class Run:
             raise InputError(f"{self.path} has no model yet. Go on training it with --resume.")
         return path
 
+    def has_data(self) -> bool:
+        return self.config.data is None or Path(self.config.data).exists()
+
     def dataset(self, moved_to: PathLike | None = None) -> Dataset:
         """The data that the run was trained on."""
         path = moved_to or self.config.data or scenario_folder(str(self.config.scenario))
         if not Path(path).exists():
-            raise InputError(f"The data of {self.path} is not at {path}. Give its place with --data.")
+            raise InputError(
+                f"The data of {self.path} is not at {path}. Give its place with --data."
+            )
         return open_dataset(path).with_classes(self.config.classes)
 
     def split(self, dataset: Dataset) -> Split:

@@ -50,3 +50,10 @@ def start_tensorflow() -> None:
         tf.config.list_physical_devices()
     tf.get_logger().setLevel(logging.ERROR)
     logging.getLogger("absl").setLevel(logging.ERROR)
+
+
+def forbid_telemetry() -> None:
+    """Call it before importing ONNX Runtime, OpenVINO or NNCF, which all report use by default."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    # Intel's two fall back on stubs when this import fails.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

@@ -87,7 +87,9 @@ def _setting(
     slope = slopes[horizon:] = waves(random, (HEIGHT - horizon, WIDTH), 1.3 - conditions.swell / 2)
     deep = np.array([40, 78, 100]) + random.normal(0, 7, 3)
     sea[:] = np.linspace(0.6 * deep + 0.4 * mist, deep, len(sea))[:, None]
-    sea += (slope * np.linspace(6, 20, len(sea), dtype=np.float32)[:, None] * conditions.swell)[..., None]
+    sea += (slope * np.linspace(6, 20, len(sea), dtype=np.float32)[:, None] * conditions.swell)[
+        ..., None
+    ]
     sun = np.exp(-(((np.arange(WIDTH) - random.uniform(0, WIDTH)) / 230) ** 2)).astype(np.float32)
     glitter = sun * conditions.glare * np.clip(slope, 0.25, 1)
     whitecaps = np.clip(slope * conditions.swell - 2.3, 0, 0.9)
@@ -111,7 +113,9 @@ def _coast(random: Generator, sky: np.ndarray, mist: np.ndarray) -> None:
     blend(band, land, np.clip(ridge - np.arange(len(band))[::-1, None] - 1, 0, 1))
 
 
-def _fleet(random: Generator, conditions: Conditions, horizon: int, mist: np.ndarray) -> list[Vessel]:
+def _fleet(
+    random: Generator, conditions: Conditions, horizon: int, mist: np.ndarray
+) -> list[Vessel]:
     """The take's vessels, the farthest first."""
 
     def launch(kind: str, length: float, centre: float, below: float, speed: float) -> Vessel:
@@ -127,7 +131,9 @@ def _fleet(random: Generator, conditions: Conditions, horizon: int, mist: np.nda
     between = random.uniform
     meeting = between(0.3, 0.7) * WIDTH
     fleet = [
-        ship(between(420, 650), meeting + random.choice((-1, 1)) * between(280, 480), between(28, 42)),
+        ship(
+            between(420, 650), meeting + random.choice((-1, 1)) * between(280, 480), between(28, 42)
+        ),
         ship(between(600, 900), meeting, between(55, 85)),
     ]
     for _ in range(conditions.middle_ships):
@@ -140,7 +146,9 @@ def _fleet(random: Generator, conditions: Conditions, horizon: int, mist: np.nda
     return sorted(fleet, key=lambda vessel: vessel.waterline)
 
 
-def _wake(image: np.ndarray, vessel: Vessel, left: int, slopes: np.ndarray, foam: np.ndarray) -> None:
+def _wake(
+    image: np.ndarray, vessel: Vessel, left: int, slopes: np.ndarray, foam: np.ndarray
+) -> None:
     length = vessel.sprite.cover.shape[1]
     pace = abs(vessel.speed) / length
     depth = max(int(length * (0.008 + 0.07 * pace)), 1)

@@ -103,7 +103,9 @@ def _obstacles(scene: Scene, water: float, ripple: np.ndarray) -> None:
         scene.mask[rows, columns][silhouette] = OBSTACLE
     if random.random() < 0.4:
         foot, size = _afloat(scene)
-        buoy = np.array([(-1.3, 0), (1.3, 0), (1.3, -0.8), (0.6, -0.8), (0, -4), (-0.6, -0.8), (-1.3, -0.8)])
+        buoy = np.array(
+            [(-1.3, 0), (1.3, 0), (1.3, -0.8), (0.6, -0.8), (0, -4), (-0.6, -0.8), (-1.3, -0.8)]
+        )
         scene.add(foot + size * buoy, water + random.uniform(12, 35), OBSTACLE)
 
 
@@ -131,7 +133,9 @@ def _own_bow(scene: Scene, level: float) -> None:
     x, rise, half = scene.random.uniform((120, 45, 130), (520, 100, 230))
     tip = HEIGHT - rise
     for inset, shade in ((0, level + 14), (9, level)):
-        scene.add([(x - half, HEIGHT + inset), (x, tip + inset), (x + half, HEIGHT + inset)], shade, SELF)
+        scene.add(
+            [(x - half, HEIGHT + inset), (x, tip + inset), (x + half, HEIGHT + inset)], shade, SELF
+        )
     scene.add(box(x - 5, tip + 12, x + 5, tip - 26), level + 22, SELF)
     scene.add(box(x - 20, tip - 10, x + 20, tip - 15), level + 22, SELF)
 

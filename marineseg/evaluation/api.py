@@ -94,7 +94,9 @@ def score_into(
 
     card, counts = engine.card, {}
     stems = output_stems([Path(frame.name) for frame in frames]) if with_masks else []
-    mask_files = {frame: folder / "masks" / f"{stem}.png" for frame, stem in zip(frames, stems, strict=False)}
+    mask_files = {
+        frame: folder / "masks" / f"{stem}.png" for frame, stem in zip(frames, stems, strict=False)
+    }
     for file in mask_files.values():
         check_replaceable(file)
     worst: list[tuple[float, str, Frame, Any]] = []

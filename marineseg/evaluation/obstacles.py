@@ -18,9 +18,13 @@ WIDTH_EDGES = (32, 96, 256)
 WIDTH_NAMES = ("under 32", "32 to 95", "96 to 255", "256 and over")
 
 
-def obstacle_counts(truth: np.ndarray, predicted: np.ndarray, roles: Roles) -> dict[str, np.ndarray]:
+def obstacle_counts(
+    truth: np.ndarray, predicted: np.ndarray, roles: Roles
+) -> dict[str, np.ndarray]:
     """`objects` holds missed and found by width; `water_edge` holds right and all pixels."""
-    water, static, objects = (_among(truth, ids) for ids in (roles.water, roles.static, roles.objects))
+    water, static, objects = (
+        _among(truth, ids) for ids in (roles.water, roles.static, roles.objects)
+    )
     raised = _among(predicted, roles.static + roles.objects)
     by_width = np.zeros((len(WIDTH_NAMES), 2), np.int64)
     for window, region, width in _objects(truth, roles.objects):
@@ -32,7 +36,9 @@ def obstacle_counts(truth: np.ndarray, predicted: np.ndarray, roles: Roles) -> d
     edge = np.zeros_like(water)
     if roles.has_water:
         # With no static class, shore and objects share a label, and the edge runs along both.
-        edge = _dilate(water, EDGE_DILATION) & _dilate(static if roles.static else objects, EDGE_DILATION)
+        edge = _dilate(water, EDGE_DILATION) & _dilate(
+            static if roles.static else objects, EDGE_DILATION
+        )
         edge &= (truth != IGNORE) & ~(_dilate(objects, EDGE_DILATION) & bool(roles.static))
     right = np.count_nonzero(truth[edge] == predicted[edge])
     return {
@@ -43,7 +49,10 @@ def obstacle_counts(truth: np.ndarray, predicted: np.ndarray, roles: Roles) -> d
 
 
 def obstacle_scores(counts: dict[str, np.ndarray]) -> dict[str, Any]:
-    (missed, found), false_alarms = counts["objects"].sum(axis=0).tolist(), int(counts["false_alarms"])
+    (missed, found), false_alarms = (
+        counts["objects"].sum(axis=0).tolist(),
+        int(counts["false_alarms"]),
+    )
     by_width = {
         name: {"found": hits, "missed": misses, "recall": ratio(hits, hits + misses)}
         for name, (misses, hits) in zip(WIDTH_NAMES, counts["objects"].tolist(), strict=True)

@@ -37,7 +37,9 @@ def pixel_scores(matrix: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
 
     iou = by_class(hits, labelled + predicted - hits)
     f1 = by_class(2 * hits, labelled + predicted)
-    weighted = sum(count * (score or 0) for count, score in zip(labelled, iou.values(), strict=True))
+    weighted = sum(
+        count * (score or 0) for count, score in zip(labelled, iou.values(), strict=True)
+    )
     return {
         "accuracy": ratio(hits.sum(), matrix.sum()),
         "miou": mean(iou.values()),

@@ -26,7 +26,9 @@ def write_report(
     history: Sequence[dict[str, float]],
 ) -> None:
     def panels(frame: Frame, mask: np.ndarray) -> list[str]:
-        pictures = comparison(dataset.image(frame), dataset.mask(frame), mask, card.colours, PANEL_WIDTH)
+        pictures = comparison(
+            dataset.image(frame), dataset.mask(frame), mask, card.colours, PANEL_WIDTH
+        )
         return [picture_uri(picture) for picture in pictures]
 
     matrix = np.array(metrics["confusion"])

@@ -58,7 +58,12 @@ def score_tables(metrics: dict[str, Any]) -> list[Table]:
     overall.append(["object F1", percent(objects["f1"]), _span(intervals["object_f1"])])
     columns = ("precision", "recall", "f1", "boundary_iou")
     by_class = [
-        [name, percent(iou), _span(intervals["iou"][name]), *(percent(metrics[key][name]) for key in columns)]
+        [
+            name,
+            percent(iou),
+            _span(intervals["iou"][name]),
+            *(percent(metrics[key][name]) for key in columns),
+        ]
         for name, iou in metrics["iou"].items()
     ]
     by_width = [
@@ -66,7 +71,9 @@ def score_tables(metrics: dict[str, Any]) -> list[Table]:
         for name, row in {**objects["by_width"], "all": objects}.items()
     ]
     return [
-        Table(["class", "IoU", "95% interval", "precision", "recall", "F1", "boundary IoU"], by_class),
+        Table(
+            ["class", "IoU", "95% interval", "precision", "recall", "F1", "boundary IoU"], by_class
+        ),
         Table(["overall", "score", "95% interval"], overall),
         Table(["object width, pixels", "found", "missed", "recall", "false alarms"], by_width),
     ]

@@ -5,6 +5,7 @@ from pathlib import Path
 from data_tools import InputError
 
 FORMATS = ("savedmodel", "onnx", "openvino", "litert")
+OUTPUTS = ("mask", "probabilities")
 SAVED_MODEL_CARD = Path("assets.extra/marineseg.json")
 # The key of the card in the metadata of the single-file formats.
 CARD_KEY = "marineseg"

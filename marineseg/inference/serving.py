@@ -11,9 +11,13 @@ from data_tools.images import LEVEL_SPREAD, MEAN_LEVEL
 from data_tools.storage import atomic
 from marineseg.card import Card
 from marineseg.inference.formats import SAVED_MODEL_CARD
+from marineseg.roles import class_roles
 
 # The share of a tile's side over which neighbours are blended.
 TILE_OVERLAP = 0.1
+# "Nearby" is a square of this many cells, of this many pixels each way.
+CONFIRMATION_CELLS, CONFIRMATION_CELL = 5, 8
+RULED_OUT = 20.0
 
 
 class Serving:
@@ -32,18 +36,36 @@ class Serving:
         outputs = self.function(frames)
         return np.asarray(outputs["mask"]), np.asarray(outputs["probabilities"])
 
+    def module(self) -> tf.Module:
+        """The bare variables, which save far faster than the Keras layers around them."""
+        module = tf.Module()
+        module.weights = [variable.value for variable in self.network.variables]
+        return module
+
     def _serve(self, image: tf.Tensor) -> dict[str, tf.Tensor]:
-        size = tf.shape(image)[1:3]
+        logits = self.working_logits(image)
+        with tf.name_scope("restore"):
+            logits = self.restore(logits, tf.shape(image)[1:3], self.card.confirmation)
+            return {"mask": to_mask(logits), "probabilities": tf.nn.softmax(logits)}
+
+    def working_logits(self, image: tf.Tensor) -> tf.Tensor:
+        with tf.name_scope("prepare"):
+            fitted = _fit_within(tf.shape(image)[1:3], self.card.size)
+            levels = tf.image.resize(tf.cast(image, tf.float32), fitted)
+            # Whole levels, as in training: HOG would turn rounding noise on flat sea into edges.
+            standard = self._standardise(tf.floor(levels + 0.5))
+            spare = self.card.size - fitted
+            canvas = tf.pad(standard, [[0, 0], [0, spare[0]], [0, spare[1]], [0, 0]])
+            shape = self.input.shape[0] or -1, *self.card.size, self.card.channels
+            canvas = tf.reshape(canvas, shape)
+        return self._logits(canvas)
+
+    def restore(self, logits: tf.Tensor, size: tf.Tensor, confirmation: float) -> tf.Tensor:
+        """Logits at the working size, brought to a frame's own `size`."""
+        if confirmation:
+            logits = _confirmed(logits, class_roles(self.card.classes).objects, confirmation)
         fitted = _fit_within(size, self.card.size)
-        levels = tf.image.resize(tf.cast(image, tf.float32), fitted)
-        # Whole levels, as in training: HOG would turn rounding noise on flat sea into edges.
-        standard = self._standardise(tf.floor(levels + 0.5))
-        spare = self.card.size - fitted
-        canvas = tf.pad(standard, [[0, 0], [0, spare[0]], [0, spare[1]], [0, 0]])
-        canvas = tf.reshape(canvas, (self.input.shape[0] or -1, *self.card.size, self.card.channels))
-        logits = tf.image.resize(self._logits(canvas)[:, : fitted[0], : fitted[1]], size)
-        mask = tf.cast(tf.argmax(logits, -1, output_type=tf.int32), tf.uint8)
-        return {"mask": mask, "probabilities": tf.nn.softmax(logits)}
+        return tf.image.resize(logits[:, : fitted[0], : fitted[1]], size)
 
     def _standardise(self, levels: tf.Tensor) -> tf.Tensor:
         if self.card.bits == 8:
@@ -69,6 +91,22 @@ class Serving:
         return total
 
 
+def to_mask(logits: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.argmax(logits, -1, output_type=tf.int32), tf.uint8)
+
+
+def _confirmed(logits: tf.Tensor, object_ids: list[int], least: float) -> tf.Tensor:
+    """Rules out objects wherever no pixel nearby is one with a probability of `least`.
+
+    A real ship has a sure core, however small it is; glitter and reflections seldom do.
+    """
+    is_object = np.isin(np.arange(logits.shape[-1]), object_ids).astype(np.float32)
+    chance = tf.reduce_sum(tf.nn.softmax(logits) * is_object, -1, keepdims=True)
+    cells = tf.nn.max_pool2d(chance, CONFIRMATION_CELL, CONFIRMATION_CELL, "SAME")
+    doubtful = tf.cast(tf.nn.max_pool2d(cells, CONFIRMATION_CELLS, 1, "SAME") < least, tf.float32)
+    return logits - tf.image.resize(doubtful, logits.shape[1:3]) * (RULED_OUT * is_object)
+
+
 def _frame_mean(x: tf.Tensor) -> tf.Tensor:
     """By rows and then columns, since one long float32 sum of 16-bit levels drifts."""
     return tf.reduce_mean(tf.reduce_mean(x, 2, keepdims=True), 1, keepdims=True)
@@ -92,13 +130,14 @@ def _tiles(side: int, largest: int) -> tuple[int, list[tuple[int, np.ndarray]]]:
     ramp = np.minimum(np.minimum(np.arange(length), np.arange(length)[::-1]) + 1, overlap) ** 2.0
     starts = np.linspace(0, side - length, count).round().astype(int).tolist()
     cover = sum(np.pad(ramp, (start, side - start - length)) for start in starts)
-    weights = [(ramp / np.asarray(cover)[start : start + length]).astype(np.float32) for start in starts]
+    weights = [
+        (ramp / np.asarray(cover)[start : start + length]).astype(np.float32) for start in starts
+    ]
     return length, list(zip(starts, weights, strict=True))
 
 
 def save_saved_model(serving: Serving, path: Path) -> None:
-    module = tf.Module()
-    module.weights = [variable.value for variable in serving.network.variables]
+    module = serving.module()
     module.classes = tf.Variable(serving.card.classes, trainable=False)
     module.colours = tf.Variable(serving.card.colours, trainable=False)
     module.serve = serving.function

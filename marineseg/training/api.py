@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -71,7 +71,7 @@ def train(
             _check_free(run)
             names = {part: [frame.name for frame in frames] for part, frames in plan.split.items()}
             write_json(run / "split.json", names)
-            write_json(run / "config.json", plan.config.model_dump(mode="json"))
+            run.write_config(plan.config)
         job.run_to_end(network, plan, run, callbacks)
     return run
 
@@ -113,7 +113,9 @@ def _exclusive(run: Run) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise InputError(f"Another process is training in {run.path}. Wait for it to end.") from None
+        raise InputError(
+            f"Another process is training in {run.path}. Wait for it to end."
+        ) from None
     try:
         for leftover in list(run.path.rglob(f"{PARTIAL_PREFIX}*")):
             shutil.rmtree(leftover)

@@ -86,7 +86,9 @@ class ProgressBar(keras.callbacks.Callback):
         self._bar = tqdm(desc="compiling", total=1.0, bar_format=layout, disable=None, leave=False)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        description = f"{self._time_left()} left, step {self.trainer.state.step}, loss {logs['loss']:.3f}"
+        description = (
+            f"{self._time_left()} left, step {self.trainer.state.step}, loss {logs['loss']:.3f}"
+        )
         self._bar.set_description_str(description, refresh=False)
         self._bar.update(min(self.trainer.done, 1) - self._bar.n)
 

@@ -37,7 +37,9 @@ class Checkpoint(keras.callbacks.Callback):
         self.save()
 
     def save(self) -> None:
-        values = {str(index): variable.numpy()[...] for index, variable in enumerate(self._variables)}
+        values = {
+            str(index): variable.numpy()[...] for index, variable in enumerate(self._variables)
+        }
         with atomic(self.file(self.run)) as scratch:
             state = {"state": json.dumps(asdict(self.trainer.state))}
             try:

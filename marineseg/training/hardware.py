@@ -20,7 +20,13 @@ def precision(recipe: Recipe) -> str:
     if has_gpu():
         details = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])
         generation = details.get("compute_capability", (0, 0))[0]
-        return "mixed_bfloat16" if generation >= 8 else "mixed_float16" if generation == 7 else "float32"
+        return (
+            "mixed_bfloat16"
+            if generation >= 8
+            else "mixed_float16"
+            if generation == 7
+            else "float32"
+        )
     cpu = Path("/proc/cpuinfo")
     return "mixed_bfloat16" if cpu.exists() and "avx512_bf16" in cpu.read_text() else "float32"
 

@@ -7,17 +7,16 @@ import keras
 from data_tools.augment import Augmentation
 from data_tools.cache import FrameCache
 from data_tools.sampler import Sampler
+from marineseg.errors import Diverged
 from marineseg.evaluation.api import score_into
-from marineseg.inference.engines import Engine
-from marineseg.inference.serving import Serving, save_saved_model
-from marineseg.inference.simplify import fold_norms
+from marineseg.inference.engines import Engine, open_serving
+from marineseg.inference.serving import save_saved_model
 from marineseg.models import build_model
-from marineseg.run_folder import Run, RunConfig, load_network
+from marineseg.run_folder import Run, RunConfig
 from marineseg.runtime import log
 from marineseg.training import hardware, weights
 from marineseg.training.callbacks import KeepBest, ProgressBar, TensorBoard
 from marineseg.training.checkpoint import Checkpoint
-from marineseg.training.errors import Diverged
 from marineseg.training.loop import Trainer
 from marineseg.training.plan import Plan
 from marineseg.training.validation import Validation
@@ -26,7 +25,9 @@ from marineseg.training.validation import Validation
 def starting_network(config: RunConfig, run: Run) -> keras.Model:
     keras.utils.set_random_seed(config.seed)
     with hardware.dtype_policy(hardware.precision(config.recipe)):
-        network = build_model(config.model, len(config.classes), config.channels, config.model_settings)
+        network = build_model(
+            config.model, len(config.classes), config.channels, config.model_settings
+        )
     if Checkpoint.file(run).exists():
         return network
     if config.pretrained:
@@ -36,16 +37,27 @@ def starting_network(config: RunConfig, run: Run) -> keras.Model:
     return network
 
 
+def make_sampler(plan: Plan) -> Sampler:
+    recipe = plan.config.recipe
+    assert recipe.crop and recipe.batch_size, "the plan fills these in"
+    return Sampler(
+        FrameCache(plan.dataset, plan.split["train"], plan.config.size),
+        recipe.crop,
+        recipe.batch_size,
+        Augmentation(
+            recipe.flip, recipe.flip_vertical, recipe.rotation, recipe.zoom, recipe.colour
+        ),
+        seed=plan.config.seed,
+        focus=recipe.focus,
+        clutter=recipe.clutter,
+        mosaic=recipe.mosaic,
+    )
+
+
 def run_to_end(
     network: keras.Model, plan: Plan, run: Run, callbacks: Sequence[keras.callbacks.Callback]
 ) -> None:
-    config, recipe = plan.config, plan.config.recipe
-    augmentation = Augmentation(
-        recipe.flip, recipe.flip_vertical, recipe.rotation, recipe.zoom, recipe.colour
-    )
-    cache = FrameCache(plan.dataset, plan.split["train"], config.size)
-    crop = recipe.crop or config.size
-    sampler = Sampler(cache, crop, recipe.batch_size, augmentation, recipe.focus, config.seed)
+    config, recipe, sampler = plan.config, plan.config.recipe, make_sampler(plan)
     validation = Validation(network, config, plan.dataset, plan.split["val"] or plan.split["train"])
     trainer = Trainer(network, recipe, sampler, validation)
     checkpoint = Checkpoint(run, trainer)
@@ -63,9 +75,11 @@ def run_to_end(
 def _finish(plan: Plan, run: Run) -> None:
     """Exports and scores the best model, as read back from its file."""
     log.info("Exporting and scoring the best model")
-    serving = Serving(fold_norms(load_network(run.model_file)), plan.config.card)
+    best = max(reversed(run.history), key=lambda point: point["val_miou"])
+    run.write_config(plan.config.model_copy(update={"confirmation": best["confirmation"]}))
+    serving = open_serving(run)
     if not (run / "saved_model").exists():
         save_saved_model(serving, run / "saved_model")
     part = next(part for part in ("test", "val", "train") if plan.split[part])
-    engine = Engine("keras", plan.config.card, serving.run)
+    engine = Engine("keras", serving.card, serving.run)
     score_into(run.path, engine, plan.dataset, part, plan.split[part], run.history)

@@ -1,11 +1,8 @@
 """The training loop. It drives Keras callbacks as `model.fit` does."""
 
 import math
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import keras
@@ -13,9 +10,10 @@ import tensorflow as tf
 
 from data_tools.pipeline import training_batches
 from data_tools.sampler import Sampler
+from marineseg.errors import Diverged, Interrupted
 from marineseg.recipes import Recipe
+from marineseg.signals import caught_signals
 from marineseg.training import hardware
-from marineseg.training.errors import Diverged, Interrupted
 from marineseg.training.kernels import with_fused_kernels
 from marineseg.training.losses import segmentation_loss
 from marineseg.training.optimizers import learning_rate, make_optimizer
@@ -50,7 +48,7 @@ def make_step(
     def step(images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
             logits = forward(images, training=True)
-            loss = segmentation_loss(masks, logits, recipe.dice, recipe.focal)
+            loss = segmentation_loss(masks, logits, recipe)
             scaled = optimizer.scale_loss(loss)
         optimizer.apply(tape.gradient(scaled, variables), variables)
         return loss
@@ -67,7 +65,7 @@ class Trainer:
         self.sampler = sampler
         self.validation = validation
         self.optimizer = make_optimizer(recipe, network)
-        self.steps_per_epoch = math.ceil(len(sampler.cache) / recipe.batch_size)
+        self.steps_per_epoch = math.ceil(len(sampler.cache) / sampler.batch_size)
         self.state = State()
         self._step = make_step(network, self.optimizer, recipe)
         self._clock: float | None = None
@@ -99,7 +97,7 @@ class Trainer:
         batches = iter(training_batches(self.sampler, state.step))
         hooks.on_train_begin()
         try:
-            with _caught_signals() as signals:
+            with caught_signals() as signals:
                 while not state.finished and not network.stop_training and not signals:
                     self._epoch(batches, hooks, signals)
                 state.finished |= network.stop_training
@@ -154,7 +152,9 @@ class Trainer:
         """Follows the schedule, scaled by whatever change a callback has made to the rate."""
         if self._last_rate:
             self.state.rate_factor *= float(self.optimizer.learning_rate) / self._last_rate
-        self.optimizer.learning_rate = self.state.rate_factor * learning_rate(self.recipe, self.done)
+        self.optimizer.learning_rate = self.state.rate_factor * learning_rate(
+            self.recipe, self.done
+        )
         self._last_rate = float(self.optimizer.learning_rate)
         return self._last_rate
 
@@ -177,23 +177,3 @@ class Trainer:
         now = time.perf_counter()
         self.state.seconds += now - (self._clock or now)
         self._clock = now
-
-
-@contextmanager
-def _caught_signals() -> Iterator[list[int]]:
-    """Notes Ctrl-C and SIGTERM, so that the step in hand ends whole. A second one stops at once."""
-    caught: list[int] = []
-
-    def note(number: int, _: object) -> None:
-        if caught:
-            raise KeyboardInterrupt
-        caught.append(number)
-
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    before = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield caught
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -32,7 +32,12 @@ class FusedAdamW(keras.optimizers.Optimizer):
         if index == 0:
             steps = tf.cast(self.iterations + 1, tf.float32)
             rate = tf.convert_to_tensor(learning_rate)
-            self._shared = rate, MOMENTUM**steps, SQUARES_MOMENTUM**steps, 1 - rate * self.decay_rate
+            self._shared = (
+                rate,
+                MOMENTUM**steps,
+                SQUARES_MOMENTUM**steps,
+                1 - rate * self.decay_rate,
+            )
         rate, mean_power, square_power, kept = self._shared
         if len(variable.shape) > 1:
             variable.assign(variable * kept)

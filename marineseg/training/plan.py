@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from pydantic import ValidationError
 
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.classes import class_colours
-from data_tools.scale import working_size
+from data_tools.images import Size
 from data_tools.simulate import scenario_folder
 from data_tools.splits import Split, split_dataset, withhold
 from marineseg.card import Card
@@ -21,6 +21,7 @@ from marineseg.models import model_entry
 from marineseg.recipes import Recipe, Settings
 from marineseg.run_folder import PathLike, Run, RunConfig
 from marineseg.runtime import log
+from marineseg.training.fitting import fit_to_data
 from marineseg.version import __version__
 
 SOURCES_OF_RESULTS = ("tensorflow", "keras", "numpy")
@@ -64,16 +65,14 @@ def plan_new(request: Request) -> Plan:
     dataset = open_dataset(data_folder(request.data, scenario))
     seed = request.seed or 0
     split = _split(dataset, recipe, seed, parent)
-    size = recipe.size or working_size(dataset, split["train"])
-    size = max(size[0], 32), max(size[1], 32)
-    crop = tuple(map(min, recipe.crop or size, size))
+    recipe = fit_to_data(recipe, dataset, split["train"])
     card = Card(
         model=str(name),
         classes=dataset.classes,
         colours=tuple(class_colours(dataset.classes)),
         channels=1 if dataset.channels == 1 else 3,
         bits=8 if dataset.bits == 8 else 16,
-        size=size,
+        size=cast(Size, recipe.size),
         tile=recipe.tile,
         simulated=dataset.simulated,
         seed=seed,
@@ -83,7 +82,7 @@ def plan_new(request: Request) -> Plan:
     config = RunConfig(
         **card.model_dump(),
         model_settings=architecture.model_dump(mode="json"),
-        recipe=recipe.model_copy(update={"size": size, "crop": crop}),
+        recipe=recipe,
         data=str(dataset.path) if request.data else None,
         scenario=scenario,
         pretrained=weights,
@@ -99,7 +98,17 @@ def plan_resumed(run: Run, request: Request) -> Plan:
     config = run.config
     saved = type(model_entry(config.model).settings)(**config.model_settings)
     recipe, architecture = apply_settings(config.recipe, saved, request.settings)
-    recipe = recipe.model_copy(update={"crop": tuple(map(min, recipe.crop or (), config.size))})
+    moved = (
+        data_folder(request.data, request.scenario) if request.data or request.scenario else None
+    )
+    dataset = run.dataset(moved)
+    if dataset.fingerprint != config.data_fingerprint:
+        raise InputError(
+            f"The frames in {dataset.path} are not those that {run.path} was started on. "
+            f"Restore them, or start a new run from it with --init {run.path}."
+        )
+    split = run.split(dataset)
+    recipe = fit_to_data(recipe, dataset, split["train"])
     asked = {**dict(recipe), **dict(architecture), "model": request.model, "seed": request.seed}
     stored = {**dict(config.recipe), **dict(saved), "model": config.model, "seed": config.seed}
     for key, value in asked.items():
@@ -108,14 +117,7 @@ def plan_resumed(run: Run, request: Request) -> Plan:
                 f"{run.path} was started with {key}={stored[key]}, not {value}. Resume without "
                 f"that setting, or start a new run from it with --init {run.path}."
             )
-    moved = data_folder(request.data, request.scenario) if request.data or request.scenario else None
-    dataset = run.dataset(moved)
-    if dataset.fingerprint != config.data_fingerprint:
-        raise InputError(
-            f"The frames in {dataset.path} are not those that {run.path} was started on. "
-            f"Restore them, or start a new run from it with --init {run.path}."
-        )
-    return Plan(config, dataset, run.split(dataset))
+    return Plan(config, dataset, split)
 
 
 def apply_settings(
@@ -192,7 +194,9 @@ def _split(dataset: Dataset, recipe: Recipe, seed: int, parent: Run | None) -> S
             "have any pixels. Check the labels with `marineseg inspect`."
         )
     for index in np.flatnonzero(pixels == 0):
-        log.warning("No training frame has the class %r, so it cannot be learnt", dataset.classes[index])
+        log.warning(
+            "No training frame has the class %r, so it cannot be learnt", dataset.classes[index]
+        )
     return split
 
 

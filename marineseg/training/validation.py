@@ -2,43 +2,93 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from data_tools import Dataset, Frame
-from marineseg.card import Card
+from data_tools.images import conform
+from marineseg.evaluation.obstacles import obstacle_counts, obstacle_scores
 from marineseg.evaluation.pixels import confusion, pixel_scores
-from marineseg.inference.engines import Engine
-from marineseg.inference.serving import Serving
+from marineseg.evaluation.scores import Counts, add_up
+from marineseg.inference.serving import Serving, to_mask
+from marineseg.overlap import in_background
 from marineseg.pictures import comparison
+from marineseg.roles import class_roles
+from marineseg.run_folder import RunConfig
 
 PICTURES = 4
 PICTURE_WIDTH = 480
+CONFIRMATIONS = (0.0, 0.9, 0.97, 0.99, 0.997)
+# With fewer objects of a class, validation could not show that confirmation loses it.
+MIN_OBJECTS_PER_CLASS = 20
+MAX_CLASS_IOU_COST = 0.005
 
 
 class Validation:
-    """`pictures` holds image, truth, prediction and error for a few frames of the last run."""
+    """Also chooses the confirmation level, as the one with the best object F1.
+
+    `pictures` holds image, truth, prediction and error for a few frames of the last run.
+    """
 
     def __init__(
-        self, network: keras.Model, card: Card, dataset: Dataset, frames: Sequence[Frame]
+        self, network: keras.Model, config: RunConfig, dataset: Dataset, frames: Sequence[Frame]
     ) -> None:
-        self.engine = Engine("keras", card, Serving(network, card).run)
+        self.config = config
         self.dataset = dataset
         self.frames = frames
         self.pictures: list[np.ndarray] = []
+        self._roles = class_roles(config.classes)
+        found = [class_id for frame in frames for class_id, _ in dataset.boxes(frame)]
+        fewest = min(map(found.count, self._roles.objects), default=0)
+        choosing = config.recipe.confirm and fewest >= MIN_OBJECTS_PER_CLASS
+        self._levels = CONFIRMATIONS if choosing else CONFIRMATIONS[:1]
+        serving = Serving(network, config)
+
+        def masks(image: tf.Tensor) -> list[tf.Tensor]:
+            logits, size = serving.working_logits(image), tf.shape(image)[1:3]
+            return [to_mask(serving.restore(logits, size, level))[0] for level in self._levels]
+
+        self._masks = tf.function(masks, input_signature=[serving.input], autograph=False)
 
     def run(self) -> dict[str, float]:
-        card = self.engine.card
-        matrix = np.zeros((len(card.classes),) * 2, np.int64)
-        self.pictures = []
-        for index, frame in enumerate(self.frames):
-            image, truth = self.dataset.image(frame), self.dataset.mask(frame)
-            mask, _ = self.engine(image)
-            matrix += confusion(truth, mask, len(card.classes))
-            if index % math.ceil(len(self.frames) / PICTURES) == 0:
-                panels = comparison(image, truth, mask, card.colours, PICTURE_WIDTH)
-                self.pictures.append(np.hstack(panels))
-        scores = pixel_scores(matrix, card.classes)
-        by_class = {f"val_iou/{name}": iou for name, iou in scores["iou"].items() if iou is not None}
-        return {"val_miou": scores["miou"] or 0.0, "val_accuracy": scores["accuracy"] or 0.0, **by_class}
+        config, dataset = self.config, self.dataset
+        counts: dict[float, list[Counts]] = {level: [] for level in self._levels}
+        pictures: dict[float, list[np.ndarray]] = {level: [] for level in self._levels}
+        loaded = in_background((dataset.image(frame), dataset.mask(frame)) for frame in self.frames)
+        for index, (image, truth) in enumerate(loaded):
+            masks = self._masks(conform(image, config.channels, config.bits)[None])
+            for level, mask in zip(self._levels, map(np.asarray, masks), strict=True):
+                matrix = confusion(truth, mask, len(config.classes))
+                counts[level].append(
+                    {"confusion": matrix, **obstacle_counts(truth, mask, self._roles)}
+                )
+                if index % math.ceil(len(self.frames) / PICTURES) == 0:
+                    panels = comparison(image, truth, mask, config.colours, PICTURE_WIDTH)
+                    pictures[level].append(np.hstack(panels))
+        totals = {level: add_up(each) for level, each in counts.items()}
+        scores = {
+            level: pixel_scores(total["confusion"], config.classes) | obstacle_scores(total)
+            for level, total in totals.items()
+        }
+        level = choose_confirmation(scores)
+        self.pictures, chosen = pictures[level], scores[level]
+        return {
+            "val_miou": chosen["miou"] or 0.0,
+            "val_accuracy": chosen["accuracy"] or 0.0,
+            "val_object_f1": chosen["objects"]["f1"] or 0.0,
+            **{f"val_iou/{name}": iou for name, iou in chosen["iou"].items() if iou is not None},
+            "confirmation": level,
+        }
+
+
+def choose_confirmation(scores: dict[float, dict[str, Any]]) -> float:
+    """The lowest level with the best object F1, among those that cost no class its IoU."""
+
+    def harmless(level: float) -> bool:
+        pairs = zip(scores[0]["iou"].values(), scores[level]["iou"].values(), strict=True)
+        return all((before or 0) - (after or 0) <= MAX_CLASS_IOU_COST for before, after in pairs)
+
+    return max(filter(harmless, scores), key=lambda level: scores[level]["objects"]["f1"] or 0)

@@ -41,7 +41,9 @@ def _download(repository: str) -> str:
 def load_run(network: keras.Model, parent: Run, config: RunConfig) -> None:
     """Copies a run's weights. Classes are matched by name, and new ones start afresh."""
     source = load_network(parent.model_file)
-    mismatch = InputError(f"The model's settings differ from those of {parent.path}. Leave them out.")
+    mismatch = InputError(
+        f"The model's settings differ from those of {parent.path}. Leave them out."
+    )
     if len(source.weights) != len(network.weights):
         raise mismatch
     classifier = {id(weight) for weight in network.get_layer("classifier").weights}

@@ -1,0 +1,33 @@
+"""Averages a prediction over flips and scales, on any engine.
+
+An engine fits whatever it is given into its working size. So a padded frame is seen smaller,
+and a part of the frame is seen larger.
+"""
+
+import itertools
+
+import numpy as np
+
+from marineseg.inference.engines import Engine, Outputs
+
+ZOOM = 1.25
+
+
+def averaged(engine: Engine, frame: np.ndarray) -> Outputs:
+    frame = np.atleast_3d(frame)
+    height, width = frame.shape[:2]
+
+    def both_ways(view: np.ndarray) -> np.ndarray:
+        return engine(view)[1] + engine(view[:, ::-1])[1][:, ::-1]
+
+    total = both_ways(frame)
+    margins = (0, round(height * (ZOOM - 1))), (0, round(width * (ZOOM - 1))), (0, 0)
+    total += both_ways(np.pad(frame, margins, "symmetric"))[:height, :width]
+    enlarged, cover = np.zeros_like(total), np.zeros((height, width, 1), np.float32)
+    rows, columns = round(height / ZOOM), round(width / ZOOM)
+    for top, left in itertools.product((0, height - rows), (0, width - columns)):
+        corner = np.s_[top : top + rows, left : left + columns]
+        enlarged[corner] += both_ways(frame[corner])
+        cover[corner] += 1
+    total += enlarged / cover
+    return total.argmax(axis=-1).astype(np.uint8), total / total.sum(axis=-1, keepdims=True)

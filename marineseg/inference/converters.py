@@ -1,0 +1,82 @@
+"""Writes the serving graph as ONNX, OpenVINO or LiteRT, in float32 or calibrated int8."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from marineseg.inference.formats import CARD_KEY, OPENVINO_FILE, OUTPUTS
+from marineseg.inference.serving import Serving, save_saved_model
+from marineseg.runtime import forbid_telemetry
+
+ONNX_OPSET = 17
+# Raw levels, HOG and the logits need more than 8 bits.
+FLOAT_SCOPES = r".*(prepare/|restore/|/hog(_\d+)*/|/classifier).*"
+
+# Batches of one frame to calibrate on; none for a float export.
+Calibration = Sequence[np.ndarray]
+
+
+def write_onnx(serving: Serving, path: Path, calibration: Calibration) -> None:
+    forbid_telemetry()
+    import onnx
+    import tf2onnx
+
+    model, _ = tf2onnx.convert.from_function(serving.function, [serving.input], opset=ONNX_OPSET)
+    if calibration:
+        model = _quantise(model, [{"image": frame} for frame in calibration])
+    onnx.helper.set_model_props(model, {CARD_KEY: serving.card.model_dump_json()})
+    onnx.save(model, path)
+
+
+def write_openvino(serving: Serving, path: Path, calibration: Calibration) -> None:
+    forbid_telemetry()
+    import openvino
+
+    model = openvino.convert_model(serving.function.get_concrete_function())
+    model.input().get_tensor().set_names({"image"})
+    for output in model.outputs:
+        output.get_tensor().set_names({OUTPUTS[output.get_element_type().is_real()]})
+    if calibration:
+        model = _quantise(model, calibration)
+    model.set_rt_info(serving.card.model_dump_json(), CARD_KEY)
+    openvino.save_model(model, path / OPENVINO_FILE, compress_to_fp16=False)
+
+
+def _quantise(model: Any, inputs: Sequence[Any]) -> Any:
+    import nncf
+
+    nncf.set_log_level(logging.ERROR)
+    return nncf.quantize(
+        model,
+        nncf.Dataset(inputs),
+        preset=nncf.QuantizationPreset.MIXED,
+        subset_size=len(inputs),
+        ignored_scope=nncf.IgnoredScope(patterns=[FLOAT_SCOPES], validate=False),
+    )
+
+
+def write_litert(serving: Serving, path: Path, calibration: Calibration) -> None:
+    from ai_edge_litert import schema_py_generated as schema
+    from ai_edge_litert.tools import flatbuffer_utils
+
+    function = serving.function.get_concrete_function()
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], serving.module())
+    model = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
+    buffer, entry = schema.BufferT(), schema.MetadataT()
+    buffer.data = np.frombuffer(serving.card.model_dump_json().encode(), np.uint8)
+    entry.name, entry.buffer = CARD_KEY, len(model.buffers)
+    model.buffers.append(buffer)
+    model.metadata.append(entry)
+    flatbuffer_utils.write_model(model, str(path))
+
+
+WRITERS: dict[str, Callable[[Serving, Path, Calibration], None]] = {
+    "savedmodel": lambda serving, path, _: save_saved_model(serving, path),
+    "onnx": write_onnx,
+    "openvino": write_openvino,
+    "litert": write_litert,
+}

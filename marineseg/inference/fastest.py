@@ -1,0 +1,94 @@
+"""Finds the fastest engine that keeps a run's result, once, and remembers it."""
+
+import json
+import platform
+import shutil
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from data_tools import InputError
+from data_tools.storage import atomic, cache_folder, digest, stamp, write_json
+from marineseg.inference.agreement import Agreement, Sample, compare, noise_samples
+from marineseg.inference.engines import Engine, Outputs, open_engine, open_openvino, open_serving
+from marineseg.inference.exporting import checking_frames, float_fault
+from marineseg.inference.formats import OPENVINO_FILE
+from marineseg.run_folder import Run
+from marineseg.runtime import forbid_telemetry, log, muted, start_tensorflow
+from marineseg.version import __version__
+
+CHECK_FRAMES = 8
+# Pixel agreement alone would not notice the loss of a rare class.
+MIN_CLASS_AGREEMENT = 0.98
+KEPT_ENGINES = 8
+
+
+def fastest_engine(run: Run) -> Engine:
+    if shutil.which("nvidia-smi") and _tensorflow_has_gpu():
+        return open_engine(run.path)
+    files = stamp(run.model_file, run / "config.json")
+    key = digest(files, __version__, metadata.version("openvino"), platform.node())
+    folder = cache_folder("engines") / key
+    with FileLock(folder.parent / ".lock"):
+        if not folder.exists():
+            log.info("Preparing the fastest engine for this machine. This happens once.")
+            by_age = sorted(
+                folder.parent.glob("*/choice.json"), key=lambda file: -file.stat().st_mtime
+            )
+            for old in by_age[KEPT_ENGINES - 1 :]:
+                shutil.rmtree(old.parent)
+            with atomic(folder) as scratch:
+                write_json(scratch / "choice.json", {"precision": _choose(run, scratch)})
+        precision = json.loads((folder / "choice.json").read_bytes())["precision"]
+        return (
+            open_openvino(folder / OPENVINO_FILE, precision) if precision else open_engine(run.path)
+        )
+
+
+def _tensorflow_has_gpu() -> bool:
+    start_tensorflow()
+    import tensorflow as tf
+
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
+def _choose(run: Run, folder: Path) -> str | None:
+    """Converts the run into `folder`. Returns OpenVINO's precision, or None to stay on Keras."""
+    serving = open_serving(run, batch=1)
+    forbid_telemetry()
+    import openvino
+
+    from marineseg.inference.converters import write_openvino
+
+    with muted():
+        write_openvino(serving, folder, ())
+    precisions = ["f32"]
+    try:
+        dataset = run.dataset()
+        frames = checking_frames(run, dataset, CHECK_FRAMES)
+        samples: list[Sample] = [(dataset.image(frame), None) for frame in frames]
+        if "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+            precisions.insert(0, "bf16")
+    except InputError:
+        # Noise can show a faulty conversion, but not what a lower precision would cost.
+        samples = noise_samples(serving.card)
+    reference = Engine("keras", serving.card, _remembering(serving.run))
+    for precision in precisions:
+        if _keeps(compare(open_openvino(folder / OPENVINO_FILE, precision), reference, samples)):
+            return precision
+    return None
+
+
+def _remembering(run: Callable[[np.ndarray], Outputs]) -> Callable[[np.ndarray], Outputs]:
+    results: dict[bytes, Outputs] = {}
+    return lambda frames: (
+        results.get(key := frames.tobytes()) or results.setdefault(key, run(frames))
+    )
+
+
+def _keeps(agreement: Agreement) -> bool:
+    by_class = [iou for iou in agreement.mutual["iou"].values() if iou is not None]
+    return not float_fault(agreement) and min(by_class) >= MIN_CLASS_AGREEMENT

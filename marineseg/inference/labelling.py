@@ -1,0 +1,133 @@
+"""Writes predictions as labelMe files for a person to correct, and picks the frames worth it."""
+
+import filecmp
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy.spatial.distance import pdist, squareform
+
+from data_tools.classes import BACKGROUND, CLASS_FILES
+from data_tools.labelme_writer import mask_to_shapes, write_labelme
+from data_tools.survey import thumbnail
+from marineseg.inference.predictor import Prediction
+from marineseg.inference.sources import Shot, Source
+from marineseg.inference.writers import Writer
+from marineseg.runtime import log
+
+CANDIDATES_PER_PICK = 4
+
+
+class LabelMe(Writer):
+    """Each file goes beside its image, which is copied to `out` unless it lies there already."""
+
+    def __init__(self, out: Path) -> None:
+        super().__init__(out)
+        self._starts_folder = not any(out.rglob("*.json")) and not any(
+            (out / name).exists() for name in CLASS_FILES
+        )
+        self._kept = 0
+
+    def write(self, shot: Shot, prediction: Prediction) -> None:
+        if image := self._vacancy(shot):
+            self._label(image, shot.source, shot.pixels, prediction.mask, prediction.card.classes)
+
+    def close(self) -> None:
+        if self._kept:
+            log.info(
+                "Left alone %d frames that already have their files in %s", self._kept, self.out
+            )
+
+    def _vacancy(self, shot: Shot) -> Path | None:
+        """Where the shot's image belongs, or None if labelling it would replace any file."""
+        if shot.source.kind == "image":
+            original = Path(shot.source.location)
+            at_home = original.parent.resolve().is_relative_to(self.out.resolve())
+            image = original if at_home else self.out / f"{shot.stem}{original.suffix}"
+            taken = image.exists() and not filecmp.cmp(image, original, shallow=False)
+        else:
+            image = self.out / f"{shot.stem}{'.jpg' if shot.pixels.dtype == np.uint8 else '.png'}"
+            taken = image.exists()
+        if taken or image.with_suffix(".json").exists():
+            self._kept += 1
+            return None
+        return image
+
+    def _label(
+        self,
+        image: Path,
+        source: Source,
+        pixels: np.ndarray,
+        mask: np.ndarray,
+        classes: tuple[str, ...],
+    ) -> None:
+        shapes = mask_to_shapes(mask, classes)
+        # A person may have saved this frame since it was found vacant.
+        if image.with_suffix(".json").exists():
+            return
+        image.parent.mkdir(parents=True, exist_ok=True)
+        if source.kind != "image":
+            Image.fromarray(pixels).save(image, quality=95)
+        elif not image.exists():
+            shutil.copyfile(source.location, image)
+        size = mask.shape[0], mask.shape[1]
+        write_labelme(image.with_suffix(".json"), shapes, image.name, size, model_labelled=True)
+        if self._starts_folder:
+            names = ["_background_" if name == BACKGROUND else name for name in classes]
+            (self.out / "labels.txt").write_text("\n".join(["__ignore__", *names, ""]), "utf-8")
+            self._starts_folder = False
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    image: Path
+    source: Source
+    uncertainty: float
+    thumbnail: np.ndarray
+    arrays: Path
+
+
+class PickedLabelMe(LabelMe):
+    """Labels only `count` frames. A few times as many candidates wait on disk until the end."""
+
+    def __init__(self, out: Path, count: int) -> None:
+        super().__init__(out)
+        self._count = count
+        self._pool: list[_Candidate] = []
+        self._spool = tempfile.TemporaryDirectory()
+        self._seen = 0
+
+    def write(self, shot: Shot, prediction: Prediction) -> None:
+        if not (image := self._vacancy(shot)):
+            return
+        self._classes, self._seen = prediction.card.classes, self._seen + 1
+        arrays = Path(self._spool.name) / f"{self._seen}.npz"
+        looks = thumbnail(shot.pixels).astype(np.float32)
+        self._pool.append(_Candidate(image, shot.source, prediction.uncertainty, looks, arrays))
+        if len(self._pool) > CANDIDATES_PER_PICK * self._count:
+            self._pool.pop(int(self._worth().argmin())).arrays.unlink(missing_ok=True)
+        if self._pool[-1].arrays == arrays:
+            np.savez(arrays, pixels=shot.pixels, mask=prediction.mask)
+
+    def _worth(self) -> np.ndarray:
+        """Each candidate's uncertainty times its distance from the nearest more uncertain one."""
+        uncertainty = np.array([candidate.uncertainty for candidate in self._pool])
+        rank = np.argsort(np.argsort(-uncertainty, kind="stable"))
+        apart = squareform(pdist([candidate.thumbnail for candidate in self._pool]))
+        return (uncertainty + 1e-9) * np.where(rank < rank[:, None], apart, np.inf).min(axis=1)
+
+    def close(self) -> None:
+        with self._spool:
+            while len(self._pool) > self._count:
+                self._pool.pop(int(self._worth().argmin()))
+            for candidate in self._pool:
+                with np.load(candidate.arrays) as stored:
+                    pixels, mask = stored["pixels"], stored["mask"]
+                self._label(candidate.image, candidate.source, pixels, mask, self._classes)
+        log.info(
+            "Correct these next: %s", ", ".join(candidate.image.name for candidate in self._pool)
+        )
+        super().close()

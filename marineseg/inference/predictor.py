@@ -1,0 +1,100 @@
+"""`marineseg.load`: a model that segments arrays."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from data_tools import InputError
+from marineseg.card import Card
+from marineseg.inference.averaging import averaged
+from marineseg.inference.engines import Engine, open_engine
+from marineseg.inference.fastest import fastest_engine
+from marineseg.inference.formats import recognise
+from marineseg.pictures import overlay
+from marineseg.roles import class_roles
+from marineseg.run_folder import PathLike, Run
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """`mask` is [height, width] uint8 class ids; `probabilities` adds an axis of classes."""
+
+    frame: np.ndarray
+    mask: np.ndarray
+    probabilities: np.ndarray
+    card: Card
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.mask, dtype, copy=copy)
+
+    @cached_property
+    def overlay(self) -> np.ndarray:
+        """The frame in RGB, tinted by class."""
+        return overlay(self.frame, self.mask, self.card.colours)
+
+    @cached_property
+    def objects(self) -> list[dict[str, Any]]:
+        """Each connected region of an object class. A box is x, y, width and height."""
+        found = []
+        for class_id in class_roles(self.card.classes).objects:
+            region = (self.mask == class_id).view(np.uint8)
+            left, top, across, down = cv2.boundingRect(region)
+            if not across:
+                continue
+            window = np.s_[top : top + down, left : left + across]
+            _, pieces, stats, _ = cv2.connectedComponentsWithStats(region[window])
+            inside = pieces > 0
+            totals = np.bincount(pieces[inside], self.probabilities[window][..., class_id][inside])
+            for (x, y, width, height, area), total in zip(
+                stats[1:].tolist(), totals[1:], strict=True
+            ):
+                found.append(
+                    {
+                        "class": self.card.classes[class_id],
+                        "box": [left + x, top + y, width, height],
+                        "area": area,
+                        "confidence": round(float(total / area), 4),
+                    }
+                )
+        return sorted(found, key=lambda entry: -entry["area"])
+
+    @property
+    def uncertainty(self) -> float:
+        """The share of pixels that the model itself expects to have wrong."""
+        return float(1 - np.take_along_axis(self.probabilities, self.mask[..., None], -1).mean())
+
+
+class Predictor:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.classes = engine.card.classes
+        self.colours = engine.card.colours
+        # The runtimes reuse their buffers from call to call.
+        self._turn = threading.Lock()
+
+    def predict(self, frame: np.ndarray, tta: bool = False) -> Prediction:
+        """Segments one grey, RGB or RGBA frame of uint8 or uint16, of any size.
+
+        With `tta`, the result is averaged over flips and scales.
+        """
+        frame = np.asarray(frame)
+        channels = frame.shape[2] if frame.ndim == 3 else int(frame.ndim == 2)
+        if frame.dtype not in (np.uint8, np.uint16) or channels not in (1, 3, 4) or not frame.size:
+            raise InputError(
+                f"The frame is {frame.dtype} of shape {frame.shape}. Give one frame of uint8 or "
+                "uint16 levels, shaped [height, width] or [height, width, 1, 3 or 4]."
+            )
+        with self._turn:
+            mask, probabilities = averaged(self.engine, frame) if tta else self.engine(frame)
+        return Prediction(frame, mask, probabilities, self.engine.card)
+
+
+def load(model: PathLike) -> Predictor:
+    """Opens an export in its own runtime, or a run folder in the fastest that keeps its result."""
+    kind, path = recognise(Path(model))
+    return Predictor(fastest_engine(Run(path)) if kind == "run" else open_engine(path))

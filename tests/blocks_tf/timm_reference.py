@@ -1,0 +1,35 @@
+"""Saves a timm encoder's weights, an input and its features. Runs in the peers' environment."""
+
+import sys
+
+import numpy as np
+import timm
+import torch
+from safetensors.torch import save_file
+
+name, channels, pretrained, folder = (
+    sys.argv[1],
+    int(sys.argv[2]),
+    sys.argv[3] == "True",
+    sys.argv[4],
+)
+torch.manual_seed(0)
+model = timm.create_model(name, pretrained=pretrained).eval()
+if not pretrained:
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.weight.data.uniform_(0.3, 0.6)
+            module.running_var.uniform_(0.8, 1.5)
+            module.bias.data.normal_(0, 0.1)
+            module.running_mean.normal_(0, 0.1)
+save_file(model.state_dict(), f"{folder}/weights.safetensors")
+image = torch.randn(1, channels, 64, 96)
+features = []
+if name.startswith("hrnet"):
+    model.stage4[-1].register_forward_hook(lambda _, __, maps: features.extend(maps))
+else:
+    for stage in (model.layer1, model.layer2, model.layer3, model.layer4):
+        stage.register_forward_hook(lambda _, __, output: features.append(output))
+with torch.no_grad():
+    model(image.expand(-1, 3, -1, -1))
+np.savez(f"{folder}/maps.npz", *(x.permute(0, 2, 3, 1).numpy() for x in (image, *features)))

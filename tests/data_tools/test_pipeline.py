@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data_tools import cache, open_dataset
+from data_tools.augment import Augmentation, random_view
+from data_tools.cache import FrameCache
+from data_tools.pipeline import training_batches
+from data_tools.sampler import Sampler
+from data_tools.scale import working_size
+from tests.support import save, scene, shape, write_labelme
+
+geometric = st.builds(Augmentation, st.booleans(), st.booleans(), st.floats(0, 1), st.floats(1, 2))
+
+
+@given(geometric, st.sampled_from([(32, 48), (128, 128)]), st.integers(0, 999))
+def test_image_and_mask_move_together(augmentation, crop, seed):
+    mask = scene(seed)[1]
+    view, labels = random_view(
+        mask[..., None] * 50, mask, crop, augmentation, np.random.default_rng(seed)
+    )
+    levels = view[..., 0] * 58 + 115
+    expected = np.where(labels == 255, 115, labels * 50.0)
+    # Blended pixels on an outline are near neither class, but never equal to the wrong one.
+    pure = np.isin(levels.round(), (0, 100))
+    assert np.mean(np.abs(levels - expected)[pure] > 1) < 0.005 if pure.any() else True
+    assert set(np.unique(labels)) <= {0, 1, 2, 255}
+
+
+def test_without_augmentation_a_frame_is_only_padded():
+    image, mask = scene(0)
+    view, labels = random_view(image, mask, (96, 96), Augmentation(), np.random.default_rng(0))
+    inside = labels != 255
+    assert np.array_equal(labels[inside], mask.ravel()) and not view[~inside].round(5).any()
+    np.testing.assert_allclose(view[inside] * 58 + 115, image.reshape(-1, 3), atol=1e-3)
+
+
+def sampler(dataset, size=(64, 96), focus=0.5):
+    frames = FrameCache(dataset, dataset.frames, size)
+    return Sampler(
+        frames,
+        (32, 32),
+        4,
+        Augmentation(flip=True, zoom=1.2, colour=0.2),
+        focus=focus,
+        clutter=0.2,
+        mosaic=2,
+    )
+
+
+def test_batches_resume_where_they_stopped(harbour):
+    source = sampler(open_dataset(harbour))
+    whole, resumed = (
+        list(training_batches(source).take(9)),
+        list(training_batches(source, 7).take(2)),
+    )
+    assert all(np.array_equal(a[0], b[0]) for a, b in zip(whole[7:], resumed, strict=True))
+    assert not np.array_equal(whole[0][0], whole[1][0])
+
+
+def test_focus_finds_a_rare_small_object(tmp_path):
+    for index in range(10):
+        swimmer = [shape("swimmer", [[200, 100], [204, 104]], "rectangle")] * (index == 3)
+        write_labelme(tmp_path / f"{index}.json", swimmer, scene(index, (256, 256))[0])
+    dataset = open_dataset(tmp_path)
+
+    def share_with_swimmer(focus):
+        source = sampler(dataset, (256, 256), focus)
+        return np.mean(
+            [
+                (source.batch(step)[1] == 1).reshape(2, 32, 2, 32).any(axis=(1, 3))
+                for step in range(50)
+            ]
+        )
+
+    assert share_with_swimmer(0) < 0.03 and share_with_swimmer(0.5) > 0.4
+
+
+def test_the_cache_decodes_once_and_notices_changes(tmp_path, monkeypatch):
+    write_labelme(tmp_path / "a.json")
+    dataset = open_dataset(tmp_path)
+    FrameCache(dataset, dataset.frames, (64, 96))
+    with monkeypatch.context() as patch:
+        patch.setattr(FrameCache, "_prepare", None)
+        assert np.array_equal(FrameCache(dataset, dataset.frames, (64, 96))[0][0], scene(0)[0])
+    save(tmp_path / "a.png", scene(1)[0])
+    assert np.array_equal(FrameCache(dataset, dataset.frames, (64, 96))[0][0], scene(1)[0])
+
+
+def test_frames_beyond_the_allowance_are_still_served(harbour, tmp_path, monkeypatch):
+    monkeypatch.setenv("MARINESEG_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MAX_CACHE_BYTES", 100_000)
+    dataset = open_dataset(harbour)
+    frames = FrameCache(dataset, dataset.frames, (64, 96))
+    assert len(list(tmp_path.rglob("*.npy"))) == 4
+    assert np.array_equal(frames[20][1], dataset[20][1])
+
+
+@pytest.mark.parametrize(
+    ("width", "size"), [(10, (1080, 1920)), (50, (540, 960)), (400, (360, 640))]
+)
+def test_the_working_size_keeps_small_objects(width, size, tmp_path):
+    ship = shape("ship", [[100, 100], [100 + width, 105]], "rectangle")
+    write_labelme(tmp_path / "a.json", [ship], np.zeros((1080, 1920), np.uint8))
+    dataset = open_dataset(tmp_path)
+    assert working_size(dataset, dataset.frames) == size

@@ -1,0 +1,71 @@
+"""The loss, the optimizer and the schedule."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from marineseg.recipes import CGSEGNET_PAPER, Recipe
+from marineseg.training.losses import segmentation_loss
+from marineseg.training.optimizers import FusedAdamW, learning_rate
+from tests.equations import assert_close, features, softmax
+
+LOGITS = features(3, size=(40, 50))
+MASKS = np.random.default_rng(0).choice(np.array([0, 1, 2, 255], np.uint8), (2, 40, 50))
+
+
+def loss(masks, logits, **terms):
+    return float(
+        segmentation_loss(
+            masks, tf.constant(logits), Recipe(**{"dice": 0, "local_dice": 0, **terms})
+        )
+    )
+
+
+@pytest.mark.parametrize("focal", [0, 2])
+def test_cross_entropy_and_dice_match_numpy(focal):
+    chances, truth = softmax(LOGITS)[MASKS != 255], np.eye(3)[MASKS[MASKS != 255]]
+    right = (chances * truth).sum(1)
+    entropy = np.mean(-np.log(right) * (1 - right) ** focal)
+    dice = np.mean(1 - (2 * (chances * truth).sum(0) + 4) / ((chances + truth).sum(0) + 4))
+    assert loss(MASKS, LOGITS, focal=focal) == pytest.approx(entropy, rel=1e-4)
+    assert loss(MASKS, LOGITS, focal=focal, dice=2) == pytest.approx(entropy + 2 * dice, rel=1e-4)
+
+
+def test_an_ignored_batch_costs_nothing():
+    assert loss(np.full_like(MASKS, 255), LOGITS, dice=1, local_dice=1) == 0
+
+
+def test_local_dice_minds_a_missed_small_ship_more_than_as_many_pixels_of_a_large_one():
+    truth = np.zeros((1, 128, 128), np.uint8)
+    truth[0, :64, :64] = truth[0, 100:104, 100:108] = 1
+
+    def cost_of_missing(rows, columns):
+        predicted = truth.copy()
+        predicted[0, rows, columns] = 0
+        logits = 10 * np.eye(2, dtype=np.float32)[predicted]
+        return loss(truth, logits, local_dice=1) - loss(truth, logits)
+
+    assert cost_of_missing(slice(100, 104), slice(100, 108)) > 20 * cost_of_missing(
+        slice(4), slice(8)
+    )
+
+
+def test_fused_adamw_equals_keras_adamw():
+    reference = keras.optimizers.AdamW(0.01, 0.1, beta_2=0.99, epsilon=1e-8)
+    results = []
+    for optimizer in (FusedAdamW(0.01, 0.1), reference):
+        variable = keras.Variable(features(4))
+        for seed in range(5):
+            optimizer.apply([tf.constant(features(4, seed))], [variable])
+        results.append(variable.numpy())
+    assert_close(*results, 1e-5)
+
+
+def test_schedules():
+    assert learning_rate(CGSEGNET_PAPER, 0) == 0.04
+    assert learning_rate(CGSEGNET_PAPER, 0.5) == pytest.approx(0.04 * 0.5**0.9)
+    start, peak, middle, end = (
+        learning_rate(Recipe(learning_rate=1), done) for done in (0, 0.05, 0.5, 1)
+    )
+    assert (start, middle) == pytest.approx((0.1, 0.5)) and peak > 0.99 and 0 < end < 0.01

@@ -1,0 +1,134 @@
+import json
+import os
+import shutil
+import signal
+
+import keras
+import numpy as np
+import pytest
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import marineseg
+from marineseg.errors import Interrupted
+from marineseg.models import build_model
+from marineseg.run_folder import Run, load_network
+from marineseg.training.weights import load_run
+from tests.support import python, scene, train_tiny, write_harbour, write_labelme
+
+
+def test_a_run_learns_and_leaves_its_whole_folder(run):
+    expected = "config.json split.json model.keras checkpoint saved_model tensorboard metrics.json report.html"
+    assert set(expected.split()) <= set(os.listdir(run))
+    assert run.metrics["split"] == "test" and run.metrics["miou"] > 0.85
+    assert run.history[-1]["step"] == 25 * 4
+    tags = EventAccumulator(str(run / "tensorboard")).Reload().Tags()["tensors"]
+    assert {"loss", "learning_rate", "val_iou/water", "image, truth, prediction, error/0"} <= set(
+        tags
+    )
+
+
+def test_the_kept_model_is_the_best_on_validation(run):
+    best = max(point["val_miou"] for point in run.history)
+    assert marineseg.evaluate(run, split="val")["miou"] == pytest.approx(best, abs=1e-3)
+    assert run.metrics["split"] == "test"
+
+
+def test_tensorflow_alone_gives_the_scored_masks_from_a_moved_run(run, harbour, tmp_path):
+    moved = shutil.copytree(run, tmp_path / "moved")
+    assert marineseg.evaluate(moved, out="scored")["confusion"] == run.metrics["confusion"]
+    script = f"""
+import sys, tensorflow as tf
+for name in ("marineseg", "ca2hrnet_tf", "blocks_tf"):
+    sys.modules[name] = None
+model = tf.saved_model.load("moved/saved_model")
+image = tf.io.decode_png(tf.io.read_file("{harbour}/images/test/7.png"))
+mask = model.signatures["serving_default"](image=image[None])["mask"]
+tf.io.write_file("alone.png", tf.io.encode_png(mask[0, ..., None]))
+"""
+    result = python("-c", script)
+    assert result.returncode == 0, result.stderr
+    assert np.array_equal(Image.open("alone.png"), Image.open("scored/masks/7.png"))
+
+
+def test_a_run_is_never_overwritten(run, harbour):
+    with pytest.raises(marineseg.InputError, match="already holds a run"):
+        train_tiny(harbour, run)
+    with pytest.raises(marineseg.InputError, match="holds a run"):
+        marineseg.evaluate(run, split="train", out=run)
+    with pytest.raises(marineseg.InputError, match="epochs=25, not 3"):
+        marineseg.train(out=run, resume=True, epochs=3)
+
+
+def test_a_newer_format_is_refused_by_name(run, tmp_path):
+    config = json.loads((run / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps({**config, "format_version": 99}))
+    with pytest.raises(marineseg.InputError, match="format version 99"):
+        marineseg.evaluate(tmp_path)
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(harbour):
+    def stop(batch, logs):
+        if batch == 1 and Run.open("broken").history:
+            signal.raise_signal(signal.SIGTERM)
+
+    whole = train_tiny(harbour, "whole", "cgsegnet", epochs=3)
+    with pytest.raises(Interrupted):
+        callback = keras.callbacks.LambdaCallback(on_train_batch_end=stop)
+        train_tiny(harbour, "broken", "cgsegnet", epochs=3, callbacks=[callback])
+    resumed = marineseg.train(out="broken", resume=True)
+    weights = (load_network(run.model_file).get_weights() for run in (whole, resumed))
+    assert all(map(np.array_equal, *weights))
+    assert resumed.history[-1]["loss"] == whole.history[-1]["loss"]
+
+
+def test_keras_callbacks_can_steer_and_stop_training(harbour):
+    callbacks = [
+        keras.callbacks.EarlyStopping("val_miou", min_delta=1, patience=2, mode="max"),
+        keras.callbacks.LearningRateScheduler(
+            lambda epoch, rate: rate / 100 if epoch == 2 else rate
+        ),
+        keras.callbacks.CSVLogger("log.csv"),
+    ]
+    run = train_tiny(
+        harbour, "run", epochs=50, warmup=0, precision="mixed_bfloat16", callbacks=callbacks
+    )
+    assert [round(point["learning_rate"], 4) for point in run.history] == [0.01, 0.01, 0.0001]
+    assert "val_miou" in (run.path.parent / "log.csv").read_text()
+    assert {layer.compute_dtype for layer in load_network(run.model_file).layers} == {"float32"}
+
+
+def test_a_nan_loss_stops_training_and_keeps_the_best_model(harbour):
+    class Spoil(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs=None):
+            self.model.get_layer("classifier").bias.assign([np.nan] * 3)
+
+    with pytest.raises(marineseg.Diverged, match="nan at step 4"):
+        train_tiny(harbour, "run", "hrnet", callbacks=[Spoil()])
+    assert all(np.isfinite(w).all() for w in load_network(Run.open("run").model_file).get_weights())
+
+
+def test_thermal_frames_train_on_a_time_budget_and_ignore_their_offset(tmp_path):
+    data = write_harbour(tmp_path / "data", thermal=True)
+    run = train_tiny(data, "run", "cgsegnet", epochs=None, minutes=0.03)
+    assert (run.config.bits, run.config.channels) == (16, 1) and run.history[-1]["seconds"] >= 1.8
+    predictor, frame = marineseg.load(run / "saved_model"), scene(99)[0][..., 0].astype(np.uint16)
+    cold, hot = (predictor.predict(frame * 4 + offset).probabilities for offset in (1000, 15000))
+    assert np.abs(cold - hot).max() < 1e-3 < cold.std()
+
+
+def test_init_keeps_shared_classes_by_name(run):
+    config = run.config.model_copy(update={"classes": ("water", "ship"), "channels": 1})
+    network = build_model("ca2hrnet", 2, 1, config.model_settings)
+    load_run(network, run, config)
+    old, new = load_network(run.model_file).get_weights(), network.get_weights()
+    assert np.array_equal(new[-2][..., 0], old[-2][..., 1]) and np.array_equal(new[5], old[5])
+    assert np.allclose(new[0], old[0].sum(2, keepdims=True))
+
+
+def test_data_with_no_foreground_is_refused_and_leaves_no_run(tmp_path):
+    for index in range(5):
+        write_labelme(tmp_path / "data" / f"{index}.json", [], scene(index)[0])
+    with pytest.raises(marineseg.InputError, match="no foreground"):
+        train_tiny("data", "run")
+    assert not (tmp_path / "run").exists()

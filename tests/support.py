@@ -1,0 +1,106 @@
+"""Small data sets and shortcuts that many tests use."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import marineseg
+
+ROOT = Path(__file__).parent.parent
+TINY = {
+    "hrnet": {"width": 8, "stem_width": 8, "modules": (1, 1, 1), "blocks": 1},
+    "cgsegnet": {"width": 8, "local_depths": (1, 1, 1, 1), "global_depths": (1, 1, 1, 1)},
+}
+
+
+def tiny(model):
+    return TINY["cgsegnet" if model == "cgsegnet" else "hrnet"]
+
+
+def shared(name):
+    path = ROOT.parent / "shared" / name
+    if not path.exists():
+        pytest.skip(f"needs {name}")
+    return path
+
+
+def save(path, array, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (array if isinstance(array, Image.Image) else Image.fromarray(array)).save(path, **options)
+    return path
+
+
+def scene(seed, size=(64, 96)):
+    """Sky (2), water (1) and one bright obstacle (0)."""
+    random = np.random.default_rng(seed)
+    height, width = size
+    mask = np.ones(size, np.uint8)
+    mask[: int(random.uniform(0.2, 0.5) * height)] = 2
+    top, left = int(random.uniform(0.3, 0.6) * height), int(random.uniform(0, 0.6) * width)
+    mask[top : top + height // 3, left : left + width // 3] = 0
+    image = np.array([(240, 200, 60), (20, 50, 110), (130, 160, 220)])[mask]
+    return (image + random.integers(-15, 15, image.shape)).astype(np.uint8), mask
+
+
+def write_harbour(folder, frames=24, thermal=False):
+    for index in range(frames):
+        image, mask = scene(index)
+        if thermal:
+            image = (7000 + 500 * (index % 3) + image[..., 0].astype(int)).astype(np.uint16)
+        split = {0: "val", 1: "test"}.get(index % 6, "train")
+        save(folder / "images" / split / f"{index}.png", image)
+        save(folder / "masks" / split / f"{index}.png", mask)
+    (folder / "classes.txt").write_text("obstacle\nwater\nsky\n")
+    return folder
+
+
+def shape(label, points, kind="polygon", **more):
+    return {"label": label, "points": points, "shape_type": kind, **more}
+
+
+SHIP = shape("ship", [[10, 10], [40, 12], [30, 30]])
+
+
+def write_labelme(path, shapes=(SHIP,), image=None, encoding="utf-8", **fields):
+    image = scene(0)[0] if image is None else image
+    save(path.with_suffix(".png"), image)
+    document = {"shapes": list(shapes), "imagePath": f"{path.stem}.png", **fields}
+    path.write_bytes(json.dumps(document, ensure_ascii=False, indent=1).encode(encoding))
+    return path
+
+
+def train_tiny(data, out, model="ca2hrnet", **options):
+    quick = {"epochs": 2, "batch_size": 4, "learning_rate": 0.01, "precision": "float32"}
+    return marineseg.train(model, data, out=out, **{**tiny(model), **quick, **options})
+
+
+def environment(**more):
+    return {**os.environ, "PYTHONPATH": str(ROOT), **more}
+
+
+def python(*arguments, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=environment(**variables))
+
+
+def write_video(path, frames, times=None, rate=10, **options):
+    from fractions import Fraction
+
+    import av
+
+    with av.open(path, "w", **options) as container:
+        stream = container.add_stream("libx264", rate, {"bf": "0", "g": "5", "crf": "12"})
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        for index, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            frame.pts = round(1000 * (times[index] if times else index / rate))
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
