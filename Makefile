@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint peers bench
 
 demo: .venv/.run
 	$(BIN)/python train.py --model ca2hrnet --scenario 2 --minutes 2
@@ -14,6 +14,15 @@ lint: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.test peers
+	$(BIN)/python -m benchmarks.models
+
+peers: benchmarks/.peers
+
+benchmarks/.peers:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet -r benchmarks/peers.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

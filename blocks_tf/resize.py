@@ -22,10 +22,15 @@ class Upsample(Layer):
         self.factor = factor
         self.method = method
 
-    def call(self, x: Tensor) -> Tensor:
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        if training and self.method == "nearest":
+            # XLA has no gradient for a nearest resize, and the export formats want that form.
+            return ops.repeat(ops.repeat(x, self.factor, axis=1), self.factor, axis=2)
         _, height, width, _ = ops.shape(x)
         size = (height * self.factor, width * self.factor)
-        return ops.cast(ops.image.resize(x, size, interpolation=self.method), x.dtype)
+        # Under XLA, the gradient of a resize exists only in float32.
+        resized = ops.image.resize(ops.cast(x, "float32"), size, interpolation=self.method)
+        return ops.cast(resized, x.dtype)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, height, width, channels = input_shape

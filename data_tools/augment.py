@@ -52,7 +52,7 @@ def random_view(
     tint = random.uniform(-strength, strength, view.shape[2]) / 4
     gain = 1 + random.uniform(-strength, strength) + tint
     offset = random.uniform(-strength, strength) * MEAN_LEVEL / 2 - MEAN_LEVEL
-    view *= (gain / LEVEL_SPREAD).astype(np.float32)
+    view *= np.asarray(gain / LEVEL_SPREAD, np.float32)
     view += np.float32(offset / LEVEL_SPREAD)
     return view, warp(mask, cv2.INTER_NEAREST, IGNORE)
 

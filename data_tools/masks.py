@@ -47,7 +47,7 @@ def read_labels(file: Path, size: Size) -> RawLabels:
             "Export it again at the image's size."
         )
     if image.format == "JPEG":
-        values = ", ".join(map(str, np.unique(image.convert("L"))[:12]))
+        values = ", ".join(map(str, np.unique(np.asarray(image.convert("L")))[:12]))
         raise InputError(f"is a JPEG, which blurs class ids (it holds {values}). Export it as PNG.")
     if image.mode == "P":
         palette = bytes(image.getpalette() or []).ljust(768, b"\0")
@@ -100,7 +100,8 @@ def decide_classes(
         ids = {mark: table[_colour(mark)] for mark in marks if _colour(mark) in table}
         return Meaning(names, ids, dict.fromkeys(set(marks) - set(ids), fault))
     ids = _values(marks)
-    if set(ids.values()) <= {0, 255} and len(names) <= 2:
+    if set(ids.values()) <= {0, 255} and not (class_file and len(names) > 2):
+        names = names if class_file else ()
         ids = {mark: min(value, 1) for mark, value in ids.items()}
     if len(names) == 1:
         names = ("background", *names)

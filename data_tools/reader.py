@@ -63,6 +63,12 @@ def open_dataset(path: str | os.PathLike[str], strict: bool = True) -> Dataset:
         )
         split = listed.get(name.stem) or _folder_split(name, source.label.relative_to(root))
         frames.append(Frame(name.as_posix(), source, survey, split))
+    if any(frame.split == "train" for frame in frames):
+        findings.warnings += [
+            f"{frame.name} is in no split folder, and is left out"
+            for frame in frames
+            if not frame.split
+        ]
     if strict:
         refuse(findings.problems)
     simulated = any((folder / SIMULATED_MARKER).exists() for folder in (root, *root.parents[:2]))

@@ -32,4 +32,4 @@ def small_object_side(dataset: Dataset, frames: Sequence[Frame], size: Size) -> 
         for frame in frames
         for _, (_, _, width, height) in dataset.boxes(frame)
     ]
-    return float(np.percentile(sides, SMALL_OBJECT_PERCENTILE)) if sides else math.inf
+    return sorted(sides)[len(sides) * SMALL_OBJECT_PERCENTILE // 100] if sides else math.inf

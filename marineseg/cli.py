@@ -65,6 +65,7 @@ def train(
     """Train a model, score it and export a SavedModel."""
     flags = {"epochs": epochs, "minutes": minutes, "size": size, "batch_size": batch_size}
     settings = _parse_settings([*(changes or ()), *(more_changes or ())])
+    settings |= {key: value for key, value in flags.items() if value is not None}
     run = marineseg.train(
         model,
         data,
@@ -75,7 +76,7 @@ def train(
         pretrained=weights or pretrained,
         init=init,
         resume=resume,
-        **settings | {key: value for key, value in flags.items() if value is not None},
+        **settings,
     )
     print(f"\n{summary(run.metrics)}\n\nSavedModel: {run / 'saved_model'}")
 

@@ -161,6 +161,6 @@ def _wake(
 
 
 def _through_camera(random: Generator, image: np.ndarray, conditions: Conditions) -> np.ndarray:
-    image = cv2.GaussianBlur(image, (5, 5), 0.55 + conditions.haze)
+    image = cv2.GaussianBlur(image, (5, 5), 0.55 + conditions.haze).view(np.float32)
     image += (2.5 * random.standard_normal((HEIGHT, WIDTH), np.float32))[..., None]
     return (image * np.float32(random.uniform(0.88, 1.08))).clip(0, 255).astype(np.uint8)

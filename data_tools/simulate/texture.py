@@ -12,7 +12,7 @@ SUBPIXEL_BITS = 4
 
 def fractal(random: Generator, size: Size, cells: Size, octaves: int = 4) -> np.ndarray:
     """Smooth noise of about unit spread, whose coarsest features lie on a grid of `cells`."""
-    field = random.standard_normal(cells, np.float32)
+    field: np.ndarray = random.standard_normal(cells, np.float32)
     for octave in range(1, octaves):
         field = cv2.resize(field, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
         field += random.standard_normal(field.shape, np.float32) * 0.55**octave

@@ -1,6 +1,7 @@
 """Writes the serving graph as ONNX, OpenVINO or LiteRT, in float32 or calibrated int8."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -66,12 +67,30 @@ def write_litert(serving: Serving, path: Path, calibration: Calibration) -> None
     function = serving.function.get_concrete_function()
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], serving.module())
     model = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
+    if calibration:
+        names = (tensor.name.decode() for graph in model.subgraphs for tensor in graph.tensors)
+        in_float = [name for name in names if re.match(FLOAT_SCOPES, name)]
+        model = flatbuffer_utils.convert_bytearray_to_object(
+            _quantise_litert(converter, calibration, in_float)
+        )
     buffer, entry = schema.BufferT(), schema.MetadataT()
     buffer.data = np.frombuffer(serving.card.model_dump_json().encode(), np.uint8)
     entry.name, entry.buffer = CARD_KEY, len(model.buffers)
     model.buffers.append(buffer)
     model.metadata.append(entry)
     flatbuffer_utils.write_model(model, str(path))
+
+
+def _quantise_litert(converter: Any, calibration: Calibration, in_float: list[str]) -> bytes:
+    """The debugger is the converter's only public way to leave chosen nodes in float."""
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([frame] for frame in calibration)
+    debugger = tf.lite.experimental.QuantizationDebugger(
+        converter=converter,
+        debug_dataset=converter.representative_dataset,
+        debug_options=tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=in_float),
+    )
+    return debugger.get_nondebug_quantized_model()
 
 
 WRITERS: dict[str, Callable[[Serving, Path, Calibration], None]] = {

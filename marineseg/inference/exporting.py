@@ -1,5 +1,6 @@
 """`marineseg.export`: converts a run, checks the result, and keeps it only if it passes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from marineseg.evaluation.tables import percent
 from marineseg.inference.agreement import (
     MIN_PIXEL_AGREEMENT,
     Agreement,
+    Sample,
     compare,
     noise_samples,
     spread,
@@ -65,6 +67,7 @@ def export(
     source, path = Run.open(run), _destination(Path(out), format, int8)
     card = source.config.card
     calibration = []
+    samples: Iterable[Sample]
     if data or int8 or source.has_data():
         dataset = source.dataset(data)
         checked = checking_frames(
@@ -77,7 +80,7 @@ def export(
             calibration.append(resize(image, fit_within(frame.size, card.size))[None])
     else:
         log.warning("The run's data has moved, so the check is on noise. Give it with --data.")
-        samples, checked_on = (sample for sample in noise_samples(card)), "noise"
+        samples, checked_on = noise_samples(card), "noise"
     log.info("Converting %s to %s", source.path, format)
     serving = open_serving(source, batch=None if format == "savedmodel" else 1)
     from marineseg.inference.converters import WRITERS
@@ -118,7 +121,8 @@ def int8_fault(agreement: Agreement) -> str | None:
             kept = percent(after["iou"][name])
             return f"int8 loses the class {name!r}, from {percent(iou)} to {kept} IoU. {advice}"
     if before["miou"] - after["miou"] > MAX_INT8_LOSS:
-        return f"int8 takes mean IoU from {percent(before['miou'])} to {percent(after['miou'])}. {advice}"
+        was, now = percent(before["miou"]), percent(after["miou"])
+        return f"int8 takes mean IoU from {was} to {now}. {advice}"
     return None
 
 

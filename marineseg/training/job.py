@@ -1,5 +1,6 @@
 """A training job from its starting weights to its scores and SavedModel."""
 
+import shutil
 from collections.abc import Sequence
 
 import keras
@@ -78,8 +79,9 @@ def _finish(plan: Plan, run: Run) -> None:
     best = max(reversed(run.history), key=lambda point: point["val_miou"])
     run.write_config(plan.config.model_copy(update={"confirmation": best["confirmation"]}))
     serving = open_serving(run)
-    if not (run / "saved_model").exists():
-        save_saved_model(serving, run / "saved_model")
+    # A resumed run may have exported an earlier best.
+    shutil.rmtree(run / "saved_model", ignore_errors=True)
+    save_saved_model(serving, run / "saved_model")
     part = next(part for part in ("test", "val", "train") if plan.split[part])
     engine = Engine("keras", serving.card, serving.run)
     score_into(run.path, engine, plan.dataset, part, plan.split[part], run.history)

@@ -111,7 +111,8 @@ class Trainer:
     def _epoch(
         self, batches: Iterator[tuple], hooks: keras.callbacks.CallbackList, signals: list[int]
     ) -> None:
-        state, epoch, losses = self.state, len(self.state.history), []
+        state, epoch = self.state, len(self.state.history)
+        losses: list[float] = []
         period_end = self._period_end()
         hooks.on_epoch_begin(epoch)
         while not losses or not self._epoch_is_over(period_end):

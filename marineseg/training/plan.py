@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.classes import class_colours
+from data_tools.errors import LISTED_PROBLEMS
 from data_tools.images import Size
 from data_tools.simulate import scenario_folder
 from data_tools.splits import Split, split_dataset, withhold
@@ -176,8 +177,11 @@ def _weights_source(pretrained: bool | PathLike, repository: str) -> str | None:
 
 
 def _split(dataset: Dataset, recipe: Recipe, seed: int, parent: Run | None) -> Split:
-    for warning in dataset.findings.warnings:
+    warnings = dataset.findings.warnings
+    for warning in warnings[:LISTED_PROBLEMS]:
         log.warning("%s", warning)
+    if len(warnings) > LISTED_PROBLEMS:
+        log.warning("`marineseg inspect` lists all %d warnings", len(warnings))
     if recipe.holdout:
         split = split_dataset(dataset, seed)
         # Scores on a model's own labels, or on frames that it has learnt, would flatter it.

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from data_tools import cache, open_dataset
 from data_tools.augment import Augmentation, random_view
@@ -22,9 +23,9 @@ def test_image_and_mask_move_together(augmentation, crop, seed):
     )
     levels = view[..., 0] * 58 + 115
     expected = np.where(labels == 255, 115, labels * 50.0)
-    # Blended pixels on an outline are near neither class, but never equal to the wrong one.
-    pure = np.isin(levels.round(), (0, 100))
-    assert np.mean(np.abs(levels - expected)[pure] > 1) < 0.005 if pure.any() else True
+    # Pixels on an outline are blends.
+    inner = ndimage.minimum_filter(labels, 5) == ndimage.maximum_filter(labels, 5)
+    assert (np.abs(levels - expected) < 1)[2:-2, 2:-2][inner[2:-2, 2:-2]].all()
     assert set(np.unique(labels)) <= {0, 1, 2, 255}
 
 

@@ -44,7 +44,14 @@ def test_train_and_evaluate_scripts_are_quiet_and_say_simulated(tmp_path):
 
     simulate("2", tmp_path / "data/scenario2", takes=3)
     tiny = ["width=4", "stem_width=4", "modules=1,1,1", "blocks=1"]
-    options = ["--model", "hrnet", "--data", "data", "--scenario", "2", "--epochs", "1", "--size", "90x160", "--set"]
+    options = [
+        "--model=hrnet",
+        "--data=data",
+        "--scenario=2",
+        "--epochs=1",
+        "--size=90x160",
+        "--set",
+    ]
     trained = python(ROOT / "train.py", *options, *tiny)
     scored = python(ROOT / "evaluate.py", "runs/hrnet-data-2")
     for result in (trained, scored):

@@ -115,5 +115,21 @@ def test_a_run_folder_gets_a_faster_engine_that_is_remembered(run):
     frame = scene(50)[0]
     assert predictor.engine.name.startswith("openvino")
     assert np.mean(predictor.predict(frame).mask == reference.predict(frame).mask) > 0.995
-    script = f"import sys, marineseg; marineseg.load('{run.path}'); sys.exit('tensorflow' in sys.modules)"
-    assert python("-c", script).returncode == 0
+    script = "import sys, marineseg as m; m.load(sys.argv[1]); exit('tensorflow' in sys.modules)"
+    assert python("-c", script, run.path).returncode == 0
+
+
+def test_confirmation_drops_only_objects_with_no_sure_pixel(run):
+    changes = {"classes": ("background", "ship"), "channels": 1, "size": (64, 128)}
+    image = keras.Input((None, None, 1))
+    brightness = keras.Model(image, keras.ops.concatenate([0 * image, 3 * image], -1))
+    frame = np.zeros((1, 64, 128, 1), np.uint8)
+    frame[0, 20:30, 10:20] = frame[0, 20:30, 100:110] = 130
+    frame[0, 25, 15] = 255
+
+    def ship_pixels(level):
+        card = run.config.card.model_copy(update={**changes, "confirmation": level})
+        mask = Serving(brightness, card).run(frame)[0][0]
+        return mask[:, :64].sum(), mask[:, 64:].sum()
+
+    assert ship_pixels(0) == (100, 100) and ship_pixels(0.99) == (100, 0)

@@ -8,6 +8,7 @@ import tensorflow as tf
 from marineseg.recipes import CGSEGNET_PAPER, Recipe
 from marineseg.training.losses import segmentation_loss
 from marineseg.training.optimizers import FusedAdamW, learning_rate
+from marineseg.training.validation import choose_confirmation
 from tests.equations import assert_close, features, softmax
 
 LOGITS = features(3, size=(40, 50))
@@ -38,7 +39,7 @@ def test_an_ignored_batch_costs_nothing():
 
 def test_local_dice_minds_a_missed_small_ship_more_than_as_many_pixels_of_a_large_one():
     truth = np.zeros((1, 128, 128), np.uint8)
-    truth[0, :64, :64] = truth[0, 100:104, 100:108] = 1
+    truth[0, :48, :64] = truth[0, 100:104, 100:108] = 1
 
     def cost_of_missing(rows, columns):
         predicted = truth.copy()
@@ -47,7 +48,7 @@ def test_local_dice_minds_a_missed_small_ship_more_than_as_many_pixels_of_a_larg
         return loss(truth, logits, local_dice=1) - loss(truth, logits)
 
     assert cost_of_missing(slice(100, 104), slice(100, 108)) > 20 * cost_of_missing(
-        slice(4), slice(8)
+        slice(44, 48), slice(8)
     )
 
 
@@ -69,3 +70,16 @@ def test_schedules():
         learning_rate(Recipe(learning_rate=1), done) for done in (0, 0.05, 0.5, 1)
     )
     assert (start, middle) == pytest.approx((0.1, 0.5)) and peak > 0.99 and 0 < end < 0.01
+
+
+def test_confirmation_is_chosen_by_object_f1_unless_it_costs_a_class():
+    def scored(f1, rare_iou):
+        return {"objects": {"f1": f1}, "iou": {"water": 0.99, "swimmer": rare_iou}}
+
+    scores = {
+        0: scored(0.4, 0.6),
+        0.9: scored(0.7, 0.6),
+        0.97: scored(0.7, 0.6),
+        0.99: scored(0.8, 0.5),
+    }
+    assert choose_confirmation(scores) == 0.9

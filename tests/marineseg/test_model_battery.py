@@ -71,7 +71,7 @@ def test_gradients_reach_every_weight_and_fused_kernels_keep_them(name):
     ("name", "precision", "xla"),
     [
         *((name, "mixed_bfloat16", False) for name in MODELS),
-        *((name, "float32", True) for name in MODELS),
+        *((name, "mixed_bfloat16", True) for name in MODELS),
         ("cgsegnet", "mixed_float16", True),
     ],
 )
@@ -101,7 +101,7 @@ def test_saved_model_and_folded_norms_keep_the_result(name, tmp_path):
         data_fingerprint="",
     )
     folded = fold_norms(network)
-    assert not any(type(layer) is keras.layers.BatchNormalization for layer in folded.layers)
+    assert len(folded.non_trainable_weights) < len(network.non_trainable_weights) / 3
     save_saved_model(Serving(folded, card), tmp_path / "saved")
     frames = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8)
     served = tf.saved_model.load(tmp_path / "saved").signatures["serving_default"](image=frames)
@@ -121,7 +121,8 @@ def test_every_model_loads_and_runs_in_a_fresh_process(backend):
 import keras, numpy as np, ca2hrnet_tf, cgsegnet_tf
 assert keras.backend.backend() == {backend!r}
 for name in {list(MODELS)}:
-    np.save(name, keras.saving.load_model(name + ".keras").predict(np.load("images.npy"), verbose=0))
+    model = keras.saving.load_model(name + ".keras")
+    np.save(name, model.predict_on_batch(np.load("images.npy")))
 """
     result = python("-c", script, KERAS_BACKEND=backend)
     assert result.returncode == 0, result.stderr

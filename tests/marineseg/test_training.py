@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 
@@ -18,8 +17,8 @@ from tests.support import python, scene, train_tiny, write_harbour, write_labelm
 
 
 def test_a_run_learns_and_leaves_its_whole_folder(run):
-    expected = "config.json split.json model.keras checkpoint saved_model tensorboard metrics.json report.html"
-    assert set(expected.split()) <= set(os.listdir(run))
+    files = ("config.json", "split.json", "model.keras", "metrics.json", "report.html")
+    assert all((run / name).exists() for name in (*files, "checkpoint", "saved_model"))
     assert run.metrics["split"] == "test" and run.metrics["miou"] > 0.85
     assert run.history[-1]["step"] == 25 * 4
     tags = EventAccumulator(str(run / "tensorboard")).Reload().Tags()["tensors"]

@@ -1,0 +1,1 @@
+"""Speed of marineseg beside its peers. See docs/benchmarks.md."""
