@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ NEAR_COPY = 3.0
 # In footage, neighbours differ by less than this share of what distant frames differ by.
 FOOTAGE_CONTRAST = 0.7
 ROWS_AT_ONCE = 1024
+LAST_NUMBER = re.compile(r"\d+(?=\D*$)")
 
 
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -23,8 +25,19 @@ def sequences(frames: Sequence[Frame]) -> list[list[Frame]]:
     """Groups frames whose names differ only in their last number."""
     groups = defaultdict(list)
     for frame in frames:
-        groups[re.sub(r"\d+(?=\D*$)", "", frame.name.rpartition(".")[0])].append(frame)
+        groups[LAST_NUMBER.sub("", _stem(frame))].append(frame)
     return list(groups.values())
+
+
+def _stem(frame: Frame) -> str:
+    return frame.name.rpartition(".")[0]
+
+
+def are_spaced_out(frames: Sequence[Frame]) -> bool:
+    """Whether frames were picked from footage: none follows the last by number or by look."""
+    numbers = [int(number) for frame in frames for number in LAST_NUMBER.findall(_stem(frame))]
+    skipping = len(numbers) == len(frames) and all(abs(b - a) > 1 for a, b in pairwise(numbers))
+    return skipping and len(scenes(frames)) == len(frames)
 
 
 def is_footage(frames: Sequence[Frame]) -> bool:

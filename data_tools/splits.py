@@ -7,7 +7,7 @@ import numpy as np
 
 from data_tools.dataset import Dataset, Frame
 from data_tools.errors import InputError
-from data_tools.similarity import is_footage, scenes, sequences
+from data_tools.similarity import are_spaced_out, is_footage, scenes, sequences
 
 SPLITS = ("train", "val", "test")
 HELD_OUT = {"val": 0.1, "test": 0.15}
@@ -71,6 +71,9 @@ def _divide(
 def _cut(clip: Sequence[Frame], shares: dict[str, float], random: np.random.Generator) -> Split:
     """One block of time for each split, in a seeded order, with a gap between blocks."""
     gap = min(math.ceil(GAP_SHARE * len(clip)), MAX_GAP)
+    if GAP_SHARE * len(clip) < 1 and are_spaced_out(clip):
+        # The unlabelled frames between them are the gap, and so few labels cannot be spared.
+        gap = 0
     lengths = {name: max(round(share * len(clip)), 1) for name, share in shares.items()}
     lengths["train"] = len(clip) - sum(lengths.values()) - gap * len(shares)
     split, start = {}, 0

@@ -53,7 +53,7 @@ def start_tensorflow() -> None:
 
 
 def forbid_telemetry() -> None:
-    """Call it before importing ONNX Runtime, OpenVINO or NNCF, which all report use by default."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    """Call it before importing ONNX Runtime, OpenVINO, NNCF or the Hugging Face client."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     # Intel's two fall back on stubs when this import fails.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

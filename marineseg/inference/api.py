@@ -19,6 +19,7 @@ from marineseg.runtime import log
 from marineseg.signals import caught_signals
 
 if TYPE_CHECKING:
+    from marineseg.inference.sources import Source
     from marineseg.inference.writers import Writer
 
 KINDS = ("masks", "overlays", "labelme", "objects", "video")
@@ -93,7 +94,9 @@ def predict(
     live = any(source.live for source in sources)
     with caught_signals() as signals, ExitStack() as stack:
         used = {kind for kinds in wanted.values() for kind in kinds}
-        writers = {kind: stack.enter_context(closing(_writer(kind, out, pick))) for kind in used}
+        writers = {
+            kind: stack.enter_context(closing(_writer(kind, out, sources, pick))) for kind in used
+        }
         shots = in_background(read_shots(sources, every, outcome.failures), live)
         results = in_background((shot, predictor.predict(shot.pixels, tta)) for shot in shots)
         total = len(sources) if all(source.kind == "image" for source in sources) else None
@@ -112,17 +115,15 @@ def predict(
     return outcome
 
 
-def _writer(kind: str, out: Path, pick: int | None) -> "Writer":
+def _writer(kind: str, out: Path, sources: Sequence["Source"], pick: int | None) -> "Writer":
     from marineseg.inference import writers
 
     if kind == "labelme":
         from marineseg.inference.labelling import LabelMe, PickedLabelMe
 
         return PickedLabelMe(out, pick) if pick else LabelMe(out)
-    plain = {
-        "masks": writers.Masks,
-        "overlays": writers.Overlays,
-        "objects": writers.Objects,
-        "video": writers.Videos,
-    }
-    return plain[kind](out)
+    if kind == "objects":
+        return writers.Objects(out, sources)
+    return {"masks": writers.Masks, "overlays": writers.Overlays, "video": writers.Videos}[kind](
+        out
+    )

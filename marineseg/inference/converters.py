@@ -44,7 +44,8 @@ def write_openvino(serving: Serving, path: Path, calibration: Calibration) -> No
     if calibration:
         model = _quantise(model, calibration)
     model.set_rt_info(serving.card.model_dump_json(), CARD_KEY)
-    openvino.save_model(model, path / OPENVINO_FILE, compress_to_fp16=False)
+    file = path if path.suffix == ".xml" else path / OPENVINO_FILE
+    openvino.save_model(model, file, compress_to_fp16=False)
 
 
 def _quantise(model: Any, inputs: Sequence[Any]) -> Any:

@@ -91,6 +91,8 @@ def export(
         agreement = compare(open_engine(scratch), Engine("keras", card, serving.run), samples)
         if fault := (int8_fault if int8 else float_fault)(agreement):
             raise ExportFailed(f"{path} was not written: {fault}")
+        if path.suffix == ".xml":
+            scratch.with_suffix(".bin").replace(path.with_suffix(".bin"))
     return Export(path, agreement, checked_on)
 
 
@@ -133,6 +135,9 @@ def _destination(out: Path, format: str, int8: bool) -> Path:
         raise InputError("A SavedModel has no int8 form. Choose openvino, onnx or litert.")
     if format in ("onnx", "litert") and out.suffix != SUFFIXES[format]:
         out = out / f"model{SUFFIXES[format]}" if out.is_dir() else Path(f"{out}{SUFFIXES[format]}")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} already exists. Delete it, or choose another --out.")
+    if out.suffix == ".xml" and format != "openvino":
+        raise InputError(f"{out} is a name for an OpenVINO model. Choose another --out.")
+    for path in (out, out.with_suffix(".bin")) if out.suffix == ".xml" else (out,):
+        if path.exists() and (path.is_file() or any(path.iterdir())):
+            raise InputError(f"{path} already exists. Delete it, or choose another --out.")
     return out

@@ -1,11 +1,13 @@
 """What `predict` writes: masks, overlays, the list of objects and the overlay video."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 
 from data_tools.masks import write_mask
+from data_tools.storage import atomic
 from marineseg.inference.predictor import Prediction
 from marineseg.inference.sources import Shot, Source
 from marineseg.inference.video import VideoWriter
@@ -40,10 +42,24 @@ class Overlays(Writer):
         )
 
 
+def _line_start(source: Source) -> str:
+    return json.dumps({"source": source.name})[:-1]
+
+
 class Objects(Writer):
-    def __init__(self, out: Path) -> None:
+    """Earlier lines stay, except those of the files that are being predicted again."""
+
+    def __init__(self, out: Path, sources: Sequence[Source]) -> None:
+        path = out / "objects.jsonl"
+        if path.exists():
+            again = {_line_start(source).encode() for source in sources if not source.live}
+            with atomic(path) as scratch, scratch.open("wb") as new, path.open("rb") as old:
+                whole = (line for line in old if line.endswith(b"\n"))
+                new.writelines(
+                    line for line in whole if line.partition(b', "frame"')[0] not in again
+                )
         # A line at a time, so that another program can follow a live source.
-        self._file = (out / "objects.jsonl").open("w", buffering=1, encoding="utf-8")
+        self._file = path.open("a", buffering=1, encoding="utf-8")
 
     def write(self, shot: Shot, prediction: Prediction) -> None:
         line = {

@@ -65,8 +65,8 @@ def train(
     start_tensorflow()
     from marineseg.training import job
 
+    network = job.starting_network(plan.config, run)
     with _exclusive(run):
-        network = job.starting_network(plan.config, run)
         if not resume:
             _check_free(run)
             names = {part: [frame.name for frame in frames] for part, frames in plan.split.items()}

@@ -9,6 +9,7 @@ import safetensors.numpy
 from blocks_tf.timm_weights import load_timm_weights
 from data_tools import InputError
 from marineseg.run_folder import Run, RunConfig, load_network
+from marineseg.runtime import forbid_telemetry
 
 
 def load_imagenet(network: keras.Model, source: str) -> None:
@@ -24,10 +25,9 @@ def load_imagenet(network: keras.Model, source: str) -> None:
 
 
 def _download(repository: str) -> str:
+    forbid_telemetry()
     import huggingface_hub
 
-    # The request then names no library versions.
-    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         return huggingface_hub.hf_hub_download(repository, "model.safetensors")
     except OSError as error:

@@ -81,3 +81,9 @@ def test_withheld_frames_are_not_scored():
     split = split_dataset(dataset(clip("photo", 40, None)))
     kept = withhold(split, {split["test"][0].name})
     assert kept == {**split, "test": split["test"][1:]}
+
+
+def test_a_few_frames_picked_from_footage_are_all_used():
+    frames = clip("frame", 80, 2)
+    assert sum(map(len, split_dataset(dataset(frames[::8])).values())) == 10
+    assert sum(map(len, split_dataset(dataset(frames[:10])).values())) == 8

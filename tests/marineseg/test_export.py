@@ -7,6 +7,7 @@ from data_tools.images import fit_within, resize, to_levels
 from marineseg.evaluation.pixels import pixel_scores
 from marineseg.inference import exporting
 from marineseg.inference.agreement import Agreement
+from marineseg.inference.formats import SUFFIXES
 from marineseg.inference.serving import Serving
 from tests.equations import assert_close, softmax
 from tests.support import python, scene, train_tiny
@@ -49,7 +50,7 @@ assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 def test_int8_is_calibrated_and_close(name, run, exports, monkeypatch):
     # Four tiny validation frames are too noisy for the real limit.
     monkeypatch.setattr(exporting, "MAX_INT8_LOSS", 0.03)
-    quantised = marineseg.export(run, name, "model", int8=True)
+    quantised = marineseg.export(run, name, f"model{SUFFIXES[name]}", int8=True)
     assert quantised.agreement.pixels > 0.97
     ours, plain = (
         marineseg.load(one.path).predict(scene(50)[0]) for one in (quantised, exports[name])

@@ -157,3 +157,9 @@ def test_picked_frames_differ_from_each_other(model, tmp_path):
         2,
     ]
     assert len(open_dataset("out")) == 3
+
+
+def test_predicting_again_replaces_only_that_files_lines(model, tmp_path):
+    for name in ("a.png", "b.png", "a.png"):
+        marineseg.predict(model, save(tmp_path / name, FRAMES[0]).name, "out")
+    assert [line["source"] for line in lines(tmp_path / "out")] == ["b.png", "a.png"]

@@ -1,6 +1,7 @@
 import json
 import shutil
 import signal
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -131,3 +132,13 @@ def test_data_with_no_foreground_is_refused_and_leaves_no_run(tmp_path):
     with pytest.raises(marineseg.InputError, match="no foreground"):
         train_tiny("data", "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_hub_weights_are_fetched_by_name_and_a_failure_leaves_no_run(harbour, monkeypatch):
+    def unreachable(repository, file):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
+    with pytest.raises(marineseg.InputError, match="timm/resnet18.a1_in1k.*--weights FILE"):
+        train_tiny(harbour, "run", "cgsegnet", pretrained=True)
+    assert not Path("run").exists()
