@@ -65,14 +65,12 @@ def write_litert(serving: Serving, path: Path, calibration: Calibration) -> None
     from ai_edge_litert import schema_py_generated as schema
     from ai_edge_litert.tools import flatbuffer_utils
 
-    function = serving.function.get_concrete_function()
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], serving.module())
-    model = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
+    model = flatbuffer_utils.convert_bytearray_to_object(_litert_converter(serving).convert())
     if calibration:
         names = (tensor.name.decode() for graph in model.subgraphs for tensor in graph.tensors)
         in_float = [name for name in names if re.match(FLOAT_SCOPES, name)]
         model = flatbuffer_utils.convert_bytearray_to_object(
-            _quantise_litert(converter, calibration, in_float)
+            _quantise_litert(_litert_converter(serving), calibration, in_float)
         )
     buffer, entry = schema.BufferT(), schema.MetadataT()
     buffer.data = np.frombuffer(serving.card.model_dump_json().encode(), np.uint8)
@@ -80,6 +78,11 @@ def write_litert(serving: Serving, path: Path, calibration: Calibration) -> None
     model.buffers.append(buffer)
     model.metadata.append(entry)
     flatbuffer_utils.write_model(model, str(path))
+
+
+def _litert_converter(serving: Serving) -> Any:
+    function = serving.function.get_concrete_function()
+    return tf.lite.TFLiteConverter.from_concrete_functions([function], serving.module())
 
 
 def _quantise_litert(converter: Any, calibration: Calibration, in_float: list[str]) -> bytes:

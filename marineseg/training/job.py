@@ -60,7 +60,8 @@ def run_to_end(
 ) -> None:
     config, recipe, sampler = plan.config, plan.config.recipe, make_sampler(plan)
     validation = Validation(network, config, plan.dataset, plan.split["val"] or plan.split["train"])
-    trainer = Trainer(network, recipe, sampler, validation)
+    # The user's callbacks count on seeing every epoch.
+    trainer = Trainer(network, recipe, sampler, validation, join_epochs=not callbacks)
     checkpoint = Checkpoint(run, trainer)
     checkpoint.restore()
     own = [KeepBest(run, trainer), TensorBoard(run, trainer), ProgressBar(trainer), checkpoint]

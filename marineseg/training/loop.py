@@ -23,6 +23,9 @@ from marineseg.training.validation import Validation
 PERIOD_SECONDS = 150
 MIN_PERIODS = 3
 TRAINING_PER_VALIDATION = 10
+# Many short epochs are joined into periods too, or validating them would take most of the time.
+PERIOD_STEPS = 100
+MIN_EPOCH_PERIODS = 10
 
 
 @dataclass
@@ -58,7 +61,12 @@ def make_step(
 
 class Trainer:
     def __init__(
-        self, network: keras.Model, recipe: Recipe, sampler: Sampler, validation: Validation
+        self,
+        network: keras.Model,
+        recipe: Recipe,
+        sampler: Sampler,
+        validation: Validation,
+        join_epochs: bool,
     ) -> None:
         self.network = network
         self.recipe = recipe
@@ -66,6 +74,8 @@ class Trainer:
         self.validation = validation
         self.optimizer = make_optimizer(recipe, network)
         self.steps_per_epoch = math.ceil(len(sampler.cache) / sampler.batch_size)
+        joined = min(PERIOD_STEPS / self.steps_per_epoch, (recipe.epochs or 1) / MIN_EPOCH_PERIODS)
+        self._period_steps = self.steps_per_epoch * (math.ceil(joined) if join_epochs else 1)
         self.state = State()
         self._step = make_step(network, self.optimizer, recipe)
         self._clock: float | None = None
@@ -146,7 +156,7 @@ class Trainer:
         if self.network.stop_training:
             return True
         if self.recipe.epochs:
-            return self.state.step % self.steps_per_epoch == 0
+            return self.state.step % self._period_steps == 0 or self.done >= 1
         return self.state.seconds >= period_end
 
     def _set_rate(self) -> float:
