@@ -69,11 +69,11 @@ def frame(name: str, height: int, width: int, channels: int, engine: str) -> Wor
     return lambda: run(pixels)
 
 
-def training_step(name: str, batch: int, side: int, channels: int = 3) -> Work:
+def training_step(name: str, batch: int, side: int) -> Work:
     recipe = MODELS[name].default.model_copy(update={"dice": 0, "local_dice": 0})
     with hardware.dtype_policy(hardware.precision(recipe)):
-        network = _network(name, channels)
+        network = _network(name, 3)
     step = make_step(network, make_optimizer(recipe, network), recipe)
-    images = tf.random.normal((batch, side, side, channels))
+    images = tf.random.normal((batch, side, side, 3))
     masks = tf.cast(images[..., 0] > 0, tf.uint8)
     return lambda: float(step(images, masks))
