@@ -15,7 +15,7 @@ def fractal(random: Generator, size: Size, cells: Size, octaves: int = 4) -> np.
     field: np.ndarray = random.standard_normal(cells, np.float32)
     for octave in range(1, octaves):
         field = cv2.resize(field, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
-        field += random.standard_normal(field.shape, np.float32) * 0.55**octave
+        field = field + random.standard_normal(field.shape, np.float32) * 0.55**octave
     return cv2.resize(field, size[::-1], interpolation=cv2.INTER_CUBIC)
 
 
