@@ -123,7 +123,7 @@ def read_labels(file: Path, size: Size) -> RawLabels:
     """The labels of `file`, whose image has `size`."""
     document = read_document(file)
     stated = document.get("imageHeight") or size[0], document.get("imageWidth") or size[1]
-    if stated != size:
+    if any(said not in (side, str(side)) for said, side in zip(stated, size, strict=True)):
         raise InputError(
             f"was drawn on {stated[1]}×{stated[0]} pixels, and its image has {size[1]}×{size[0]}. "
             "Restore the original image."

@@ -79,6 +79,7 @@ def test_labelmes_own_examples(version, tolerance):
         {"imagePath": "..\\old\\A.JPG"},
         {"imagePath": "/home/someone/else.png"},
         {"imagePath": None},
+        {"imageHeight": "64", "imageWidth": 96.0},
         {"imageData": encoded(np.zeros(SIZE, np.uint8)), "unknown": [1]},
         {"shapes": [{"label": " Ship ", "points": SHIP["points"]}]},
         {"shapes": [SHIP, shape("ship", [[1, 1], [50, 50]])]},
