@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from data_tools.classes import IGNORE, MAX_CLASSES, ClassFile, Colour, numbered_classes
+from data_tools.classes import BACKGROUND, IGNORE, MAX_CLASSES, ClassFile, Colour, numbered_classes
 from data_tools.errors import InputError
 from data_tools.images import Size, open_image
 from data_tools.labels import Meaning, RawLabels
@@ -104,7 +104,7 @@ def decide_classes(
         names = names if class_file else ()
         ids = {mark: min(value, 1) for mark, value in ids.items()}
     if len(names) == 1:
-        names = ("background", *names)
+        names = (BACKGROUND, *names)
     if not names:
         largest = max((value for value in ids.values() if value <= MAX_UNLISTED_ID), default=1)
         names = numbered_classes(max(largest, 1) + 1)

@@ -36,6 +36,11 @@ def split_dataset(dataset: Dataset, seed: int = 0) -> Split:
     return _divide(dataset.frames, HELD_OUT, random)
 
 
+def scored_part(split: Split) -> str:
+    """The part that is scored by default: the most held-out one that has frames."""
+    return next(part for part in reversed(SPLITS) if split[part])
+
+
 def withhold(split: Split, names: Collection[str]) -> Split:
     """Takes the named frames out of validation and test, where that leaves any to score."""
     kept = {part: [frame for frame in split[part] if frame.name not in names] for part in HELD_OUT}

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from data_tools.classes import IGNORE, Colour, class_colours
+from data_tools.classes import BACKGROUND, IGNORE, Colour, class_colours
 from data_tools.images import conform, fit_within, resize
 
 OPACITY = 0.45
 ERROR_COLOUR = (255, 0, 60)
-(CLEAR_COLOUR,) = class_colours(["background"])
+(CLEAR_COLOUR,) = class_colours([BACKGROUND])
 
 
 def overlay(frame: np.ndarray, mask: np.ndarray, colours: Sequence[Colour]) -> np.ndarray:

@@ -57,3 +57,10 @@ def forbid_telemetry() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     # Intel's two fall back on stubs when this import fails.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+
+def has_gpu() -> bool:
+    start_tensorflow()
+    import tensorflow as tf
+
+    return bool(tf.config.get_visible_devices("GPU"))

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from data_tools import Dataset, Frame, InputError, open_dataset
 from data_tools.files import output_stems
 from data_tools.masks import check_replaceable, write_mask
-from data_tools.splits import SPLITS, Split, split_dataset
+from data_tools.splits import SPLITS, Split, scored_part, split_dataset
 from data_tools.storage import write_json
 from marineseg.card import Card
 from marineseg.evaluation.pixels import pixel_scores
@@ -54,7 +54,7 @@ def evaluate(
     engine = open_engine(path)
     dataset = dataset.with_classes(engine.card.classes)
     parts = _known_split(dataset, engine.card, run)
-    usual = next((part for part in ("test", "val", "train") if parts and parts[part]), "all")
+    usual = scored_part(parts) if parts else "all"
     split = split or usual
     frames = dataset.frames if split == "all" else (parts or split_dataset(dataset))[split]
     if not frames:

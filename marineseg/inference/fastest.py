@@ -17,7 +17,7 @@ from marineseg.inference.engines import Engine, Outputs, open_engine, open_openv
 from marineseg.inference.exporting import checking_frames, float_fault
 from marineseg.inference.formats import OPENVINO_FILE
 from marineseg.run_folder import Run
-from marineseg.runtime import forbid_telemetry, log, muted, start_tensorflow
+from marineseg.runtime import forbid_telemetry, has_gpu, log, muted
 from marineseg.version import __version__
 
 CHECK_FRAMES = 8
@@ -27,7 +27,7 @@ KEPT_ENGINES = 8
 
 
 def fastest_engine(run: Run) -> Engine:
-    if shutil.which("nvidia-smi") and _tensorflow_has_gpu():
+    if shutil.which("nvidia-smi") and has_gpu():
         return open_engine(run.path)
     files = stamp(run.model_file, run / "config.json")
     key = digest(files, __version__, metadata.version("openvino"), platform.node())
@@ -46,13 +46,6 @@ def fastest_engine(run: Run) -> Engine:
         return (
             open_openvino(folder / OPENVINO_FILE, precision) if precision else open_engine(run.path)
         )
-
-
-def _tensorflow_has_gpu() -> bool:
-    start_tensorflow()
-    import tensorflow as tf
-
-    return bool(tf.config.get_visible_devices("GPU"))
 
 
 def _choose(run: Run, folder: Path) -> str | None:

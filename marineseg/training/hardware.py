@@ -8,10 +8,7 @@ import keras
 import tensorflow as tf
 
 from marineseg.recipes import Recipe
-
-
-def has_gpu() -> bool:
-    return bool(tf.config.get_visible_devices("GPU"))
+from marineseg.runtime import has_gpu
 
 
 def precision(recipe: Recipe) -> str:
@@ -20,13 +17,9 @@ def precision(recipe: Recipe) -> str:
     if has_gpu():
         details = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])
         generation = details.get("compute_capability", (0, 0))[0]
-        return (
-            "mixed_bfloat16"
-            if generation >= 8
-            else "mixed_float16"
-            if generation == 7
-            else "float32"
-        )
+        if generation >= 8:
+            return "mixed_bfloat16"
+        return "mixed_float16" if generation == 7 else "float32"
     cpu = Path("/proc/cpuinfo")
     return "mixed_bfloat16" if cpu.exists() and "avx512_bf16" in cpu.read_text() else "float32"
 

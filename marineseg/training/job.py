@@ -8,6 +8,7 @@ import keras
 from data_tools.augment import Augmentation
 from data_tools.cache import FrameCache
 from data_tools.sampler import Sampler
+from data_tools.splits import scored_part
 from marineseg.errors import Diverged
 from marineseg.evaluation.api import score_into
 from marineseg.inference.engines import Engine, open_serving
@@ -83,6 +84,6 @@ def _finish(plan: Plan, run: Run) -> None:
     # A resumed run may have exported an earlier best.
     shutil.rmtree(run / "saved_model", ignore_errors=True)
     save_saved_model(serving, run / "saved_model")
-    part = next(part for part in ("test", "val", "train") if plan.split[part])
+    part = scored_part(plan.split)
     engine = Engine("keras", serving.card, serving.run)
     score_into(run.path, engine, plan.dataset, part, plan.split[part], run.history)

@@ -12,6 +12,7 @@ from data_tools.pipeline import training_batches
 from data_tools.sampler import Sampler
 from marineseg.errors import Diverged, Interrupted
 from marineseg.recipes import Recipe
+from marineseg.runtime import has_gpu
 from marineseg.signals import caught_signals
 from marineseg.training import hardware
 from marineseg.training.kernels import with_fused_kernels
@@ -45,7 +46,7 @@ def make_step(
 ) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
     """A compiled function that learns from one batch and returns its loss."""
     xla = hardware.uses_xla(recipe)
-    forward = network if xla or hardware.has_gpu() else with_fused_kernels(network)
+    forward = network if xla or has_gpu() else with_fused_kernels(network)
     variables = network.trainable_variables
 
     def step(images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
