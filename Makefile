@@ -16,7 +16,7 @@ lint: .venv/.test
 	$(BIN)/lint-imports
 
 bench: .venv/.test peers
-	$(BIN)/python -m benchmarks.models
+	$(BIN)/python -m benchmarks
 
 peers: benchmarks/.peers
 

@@ -1,64 +1,117 @@
-"""The peers, tuned for a CPU: channels last, bfloat16 and a fused optimizer."""
+"""The peers' side of each comparison, tuned: channels last, bfloat16, a fused optimizer."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
 
-import segmentation_models_pytorch as smp
-import timm
-import torch
-from torch.nn import functional
+import numpy as np
 
+from benchmarks.inputs import image_files, mask_file
+
+# PyTorch is imported only by the cases that need it, so that it swells no other's memory.
 Work = Callable[[], object]
-CLASSES = 2
 
 
-class HRNetW32(torch.nn.Module):
-    """timm's backbone under HRNetV2's segmentation head."""
+def frame(name: str, size: list[int], channels: int, classes: int) -> Work:
+    """On a GPU if there is one."""
+    import torch
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.backbone = timm.create_model(
-            "hrnet_w32", features_only=True, feature_location="", out_indices=(1, 2, 3, 4)
-        )
-        self.head = torch.nn.Sequential(
-            torch.nn.Conv2d(480, 480, 1, bias=False),
-            torch.nn.BatchNorm2d(480),
-            torch.nn.ReLU(inplace=True),
-            torch.nn.Conv2d(480, CLASSES, 1),
-        )
+    from benchmarks.peer_networks import build
 
-    def forward(self, image: torch.Tensor) -> torch.Tensor:
-        finest, *coarser = self.backbone(image)
-        enlarged = [functional.interpolate(x, finest.shape[2:], mode="bilinear") for x in coarser]
-        logits = self.head(torch.cat([finest, *enlarged], dim=1))
-        return functional.interpolate(logits, image.shape[2:], mode="bilinear")
+    torch.backends.cudnn.benchmark = True
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network, image = (
+        one.to(device, torch.bfloat16) for one in build(name, size, channels, classes)
+    )
+    network.eval()
+    # Reading one value waits for a GPU to finish.
+    return torch.inference_mode()(lambda: network(image)[0, 0, 0, 0].item())
 
 
-def _prepared(name: str, batch: int, side: int) -> tuple[torch.nn.Module, torch.Tensor]:
-    if name == "hrnet":
-        model = HRNetW32()
-    else:
-        encoder = "tu-swin_tiny_patch4_window7_224"
-        model = smp.UPerNet(encoder, encoder_weights=None, classes=CLASSES, img_size=side)
-    images = torch.randn(batch, 3, side, side).contiguous(memory_format=torch.channels_last)
-    return model.to(memory_format=torch.channels_last), images
+def converted_frame(model: str, precision: str) -> Work:
+    from benchmarks.peer_predict import compiled
 
-
-def frame(name: str, side: int) -> Work:
-    model, image = _prepared(name, 1, side)
-    model = model.eval().bfloat16()
-    return torch.inference_mode()(lambda: model(image.bfloat16()))
+    network = compiled(model, precision)
+    image = np.random.default_rng(0).standard_normal(network.input().shape, np.float32)
+    return lambda: network(image, share_outputs=True)
 
 
 def training_step(name: str, batch: int, side: int) -> Work:
-    model, images = _prepared(name, batch, side)
-    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
-    masks = torch.randint(CLASSES, (batch, side, side))
+    import torch
+
+    from benchmarks.peer_networks import build
+
+    network, images = build(name, [side, side], 3, 3, batch)
+    optimizer = torch.optim.AdamW(network.parameters(), fused=True)
+    masks = torch.randint(3, (batch, side, side))
 
     def step() -> None:
         with torch.autocast("cpu"):
-            logits = model(images)
+            logits = network(images)
         optimizer.zero_grad()
-        functional.cross_entropy(logits.float(), masks).backward()
+        torch.nn.functional.cross_entropy(logits.float(), masks).backward()
         optimizer.step()
 
     return step
+
+
+def batches(labelled: str, batch: int, count: int) -> Work:
+    """Frames held in memory, then turned, zoomed, mirrored and recoloured by OpenCV."""
+    import cv2
+
+    def read(file: Path) -> Any:
+        return cv2.imread(str(file), cv2.IMREAD_UNCHANGED)
+
+    pairs = [(read(file), read(mask_file(file))) for file in image_files(labelled)]
+    random = np.random.default_rng(0)
+
+    def view(index: int) -> tuple[np.ndarray, np.ndarray]:
+        image, mask = pairs[index]
+        size = mask.shape[::-1]
+        centre = size[0] / 2, size[1] / 2
+        move = cv2.getRotationMatrix2D(centre, random.uniform(-3, 3), random.uniform(0.8, 1.25))
+        if random.integers(2):
+            move[0] = [0, 0, size[0]] - move[0]
+        levels = cv2.warpAffine(image, move, size).astype(np.float32)
+        levels *= random.uniform(0.8, 1.2) / 58
+        levels -= random.uniform(1.8, 2.2)
+        return levels, cv2.warpAffine(mask, move, size, flags=cv2.INTER_NEAREST)
+
+    def stacked(indices: np.ndarray) -> int:
+        return len([np.stack(part) for part in zip(*map(view, indices), strict=True)])
+
+    pool = ThreadPoolExecutor(os.cpu_count())
+    return lambda: sum(pool.map(stacked, random.integers(len(pairs), size=(count, batch))))
+
+
+def evaluate(model: str, labelled: str) -> Work:
+    """The confusion matrix alone."""
+    import cv2
+
+    from benchmarks.peer_predict import compiled, segment
+
+    def work() -> object:
+        network, counts = compiled(model), np.zeros(256**2, np.int64)
+        for file in image_files(labelled):
+            image: Any = cv2.imread(str(file))
+            truth: Any = cv2.imread(str(mask_file(file)), cv2.IMREAD_UNCHANGED)
+            cells = truth.astype(np.uint16) * 256 + segment(network, image)
+            counts += np.bincount(cells.ravel(), minlength=counts.size)
+        return counts
+
+    return work
+
+
+def predict(model: str, source: str, kind: str) -> Work:
+    from benchmarks import peer_predict
+
+    return lambda: peer_predict.predict(model, source, kind)
+
+
+def command(model: str, source: str, kind: str) -> Work:
+    words = [sys.executable, "-m", "benchmarks.peer_predict", model, source, kind]
+    return lambda: subprocess.run(words, check=True)

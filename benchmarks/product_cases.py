@@ -1,79 +1,109 @@
-"""marineseg's side of each comparison. Weights are random, which does not change the time."""
+"""marineseg's side of each comparison. Only the cases that need TensorFlow load it."""
 
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import keras
 import numpy as np
 import skimage
-import tensorflow as tf
 
-from cgsegnet_tf import HOG
-from marineseg.card import Card
-from marineseg.inference.converters import write_openvino
+import marineseg
+from benchmarks.inputs import input_path
+from data_tools import open_dataset
+from data_tools.augment import Augmentation
+from data_tools.cache import FrameCache
+from data_tools.images import conform, resize
+from data_tools.sampler import Sampler
 from marineseg.inference.engines import open_openvino
 from marineseg.inference.formats import OPENVINO_FILE
-from marineseg.inference.serving import Serving
-from marineseg.inference.simplify import fold_norms
+from marineseg.inference.predictor import Predictor
 from marineseg.models import MODELS, build_model
-from marineseg.training import hardware
-from marineseg.training.loop import make_step
-from marineseg.training.optimizers import make_optimizer
+from marineseg.runtime import start_tensorflow
 
 Work = Callable[[], object]
-CLASSES = ("background", "ship")
+WRITTEN = ("masks", "objects")
 
 
-def _photograph(height: int, width: int) -> np.ndarray:
-    return skimage.transform.resize(skimage.data.camera(), (height, width)).astype(np.float32)
+def photograph(height: int, width: int, channels: int = 1) -> np.ndarray:
+    return conform(resize(skimage.data.astronaut(), (height, width)), channels, 8)
 
 
 def hog(height: int, width: int) -> Work:
-    layer, image = tf.function(HOG()), _photograph(height, width)[None, ..., None]
+    start_tensorflow()
+    import tensorflow as tf
+
+    from cgsegnet_tf import HOG
+
+    layer, image = tf.function(HOG()), photograph(height, width)[None].astype(np.float32)
     return lambda: layer(image).numpy()
 
 
 def scikit_image_hog(height: int, width: int) -> Work:
-    image = _photograph(height, width)
+    image = photograph(height, width)[..., 0].astype(np.float32)
     return lambda: skimage.feature.hog(image, cells_per_block=(2, 2), block_norm="L2")
 
 
-def _network(name: str, channels: int) -> keras.Model:
-    return build_model(name, len(CLASSES), channels, dict(MODELS[name].settings))
-
-
-def frame(name: str, height: int, width: int, channels: int, engine: str) -> Work:
-    """A raw frame in, its mask and probabilities out. `engine` is keras, f32 or bf16."""
-    card = Card(
-        model=name,
-        classes=CLASSES,
-        colours=((0, 0, 0),) * len(CLASSES),
-        channels=1 if channels == 1 else 3,
-        bits=8,
-        size=(height, width),
-        tile=MODELS[name].default.tile,
-        simulated=True,
-        seed=0,
-        data_fingerprint="",
-    )
-    serving = Serving(fold_norms(_network(name, channels)), card, batch=1)
-    run: Callable[[np.ndarray], object] = serving.run
-    if engine != "keras":
-        with tempfile.TemporaryDirectory() as folder:
-            write_openvino(serving, Path(folder), ())
-            run = open_openvino(Path(folder) / OPENVINO_FILE, engine).run
-    pixels = (
-        (255 * _photograph(height, width)).astype(np.uint8)[None, ..., None].repeat(channels, 3)
-    )
-    return lambda: run(pixels)
+def frame(export: str, precision: str) -> Work:
+    """A raw frame in, and its mask out."""
+    predictor = Predictor(open_openvino(Path(export, OPENVINO_FILE), precision))
+    card = predictor.engine.card
+    pixels = photograph(*card.size, card.channels)
+    return lambda: predictor.predict(pixels).mask
 
 
 def training_step(name: str, batch: int, side: int) -> Work:
-    recipe = MODELS[name].default.model_copy(update={"dice": 0, "local_dice": 0})
+    """With the model's own recipe, so its Dice terms and optimizer are in the time."""
+    start_tensorflow()
+    import tensorflow as tf
+
+    from marineseg.training import hardware
+    from marineseg.training.loop import make_step
+    from marineseg.training.optimizers import make_optimizer
+
+    recipe = MODELS[name].default
     with hardware.dtype_policy(hardware.precision(recipe)):
-        network = _network(name, 3)
+        network = build_model(name, 3, 3, dict(MODELS[name].settings))
     step = make_step(network, make_optimizer(recipe, network), recipe)
     images = tf.random.normal((batch, side, side, 3))
     masks = tf.cast(images[..., 0] > 0, tf.uint8)
     return lambda: float(step(images, masks))
+
+
+def batches(labelled: str, batch: int, count: int) -> Work:
+    start_tensorflow()
+    from data_tools.pipeline import training_batches
+
+    dataset = open_dataset(labelled)
+    size = dataset.frames[0].size
+    augmentation = Augmentation(flip=True, rotation=0.05, zoom=1.25, colour=0.2)
+    sampler = Sampler(FrameCache(dataset, dataset.frames, size), size, batch, augmentation)
+    # A fresh stream each time, or batches made ahead while the peer runs would count as free.
+    stream = training_batches(sampler).take(count)
+    return lambda: sum(1 for _ in stream)
+
+
+def evaluate(export: str, labelled: str) -> Work:
+    """All scores, their intervals, the masks and the report."""
+    model = Path(export, "model")
+    return _into_scratch(lambda out: marineseg.evaluate(model, labelled, split="all", out=out))
+
+
+def predict(model: str, source: str, kind: str) -> Work:
+    folder, path = Path(model, "model"), input_path(source, kind)
+    return _into_scratch(lambda out: marineseg.predict(folder, path, out, write=WRITTEN))
+
+
+def command(model: str, source: str, kind: str) -> Work:
+    words = [sys.executable, "-m", "marineseg", "predict", f"{model}/model"]
+    words += [str(input_path(source, kind)), "--write", ",".join(WRITTEN), "--out"]
+    return _into_scratch(lambda out: subprocess.run([*words, out], check=True, capture_output=True))
+
+
+def _into_scratch(work: Callable[[str], object]) -> Work:
+    def once() -> None:
+        with tempfile.TemporaryDirectory() as out:
+            work(out)
+
+    return once

@@ -7,7 +7,7 @@ import resource
 import sys
 import time
 
-REPEAT_SECONDS = 0.5
+REPEAT_SECONDS = 0.3
 
 
 def main() -> None:
@@ -15,7 +15,8 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     work = pkgutil.resolve_name(sys.argv[1])(*json.loads(sys.argv[2]))
-    work()
+    if work is None:
+        return
     work()
     print("ready", file=answers)
     for _ in sys.stdin:
@@ -23,7 +24,8 @@ def main() -> None:
         while (spent := time.perf_counter() - started) < REPEAT_SECONDS:
             work()
             calls += 1
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        peak = max(usage.ru_maxrss for usage in usages) / 1e6
         print(json.dumps([1000 * spent / calls, peak]), file=answers)
 
 

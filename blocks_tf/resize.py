@@ -5,10 +5,8 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers, ops
 
+from blocks_tf import MAX_STRIDE
 from blocks_tf.layer import Layer, Shape, Tensor, register
-
-# The coarsest map of every encoder is this many times smaller than the frame.
-MAX_STRIDE = 32
 
 
 @register

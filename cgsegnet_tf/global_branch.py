@@ -27,12 +27,12 @@ def transformer(image: KerasTensor, head_width: int, depths: Sequence[int]) -> l
             x = layers.Conv2D(channels, PATCH, PATCH, bias_initializer="he_uniform")(image)
         x = _layer_norm(x)
         for _ in range(depth):
-            x = _transformer_layer(x, heads, pool)
+            x = transformer_layer(x, heads, pool)
         features.append(x)
     return features
 
 
-def _transformer_layer(x: KerasTensor, heads: int, pool: int) -> KerasTensor:
+def transformer_layer(x: KerasTensor, heads: int, pool: int) -> KerasTensor:
     """Eq. 4-6: each residual sum is normalised afterwards."""
     x = _layer_norm(layers.Add()([x, PooledSelfAttention(heads, pool)(x)]))
     hidden = layers.Conv2D(FFN_EXPANSION * x.shape[-1], 1, activation="relu")(x)

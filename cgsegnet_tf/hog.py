@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 from keras import ops
 
 from blocks_tf.layer import Layer, Shape, Tensor, register
@@ -48,9 +47,19 @@ class HOG(Layer):
 
     def call(self, image: Tensor) -> Tensor:
         down, right, energy = _gradients(ops.stop_gradient(ops.cast(image, "float32")))
-        own_bin = ops.equal(self._bin(down, right), np.arange(self.bins, dtype="float32"))
-        votes = ops.where(own_bin, ops.sqrt(energy), 0.0)
-        return self._normalised_blocks(ops.average_pool(votes, self.cell, self.cell))
+        bins, lengths = self._bin(down, right), ops.sqrt(energy)
+        votes = [ops.where(ops.equal(bins, float(own)), lengths, 0.0) for own in range(self.bins)]
+        return self._normalised_blocks(self._cells(ops.stack(votes, axis=1)))
+
+    def _cells(self, votes: Tensor) -> Tensor:
+        """Averages rows, then columns, each while a long axis is last, which vectorises."""
+        _, _, height, width = ops.shape(votes)
+        rows, columns, cell = height // self.cell, width // self.cell, self.cell
+        votes = votes[:, :, : rows * cell, : columns * cell]
+        strips = ops.mean(ops.reshape(votes, (-1, cell, columns * cell)), axis=1)
+        strips = ops.swapaxes(ops.reshape(strips, (-1, self.bins * rows, columns * cell)), 1, 2)
+        cells = ops.mean(ops.reshape(strips, (-1, cell, self.bins * rows)), axis=1)
+        return ops.transpose(ops.reshape(cells, (-1, columns, self.bins, rows)), (0, 3, 1, 2))
 
     def _bin(self, down: Tensor, right: Tensor) -> Tensor:
         """Counts the bin edges that each gradient has passed, which needs no arctangent."""
@@ -78,7 +87,7 @@ class HOG(Layer):
 
 
 def _gradients(image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Central differences, zero on the border, and their squared length."""
+    """Central differences, zero on the border, and their squared length: [batch, H, W]."""
     best = None
     for channel in ops.split(image, image.shape[-1], axis=-1):
         # Without the channel axis, slices and pads copy whole rows at a time.
@@ -90,5 +99,5 @@ def _gradients(image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             stronger = own[2] > best[2]
             own = [ops.where(stronger, new, old) for new, old in zip(own, best, strict=True)]
         best = own
-    down, right, energy = (ops.expand_dims(plane, -1) for plane in own)
+    down, right, energy = own
     return down, right, energy

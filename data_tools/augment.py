@@ -52,7 +52,8 @@ def random_view(
     tint = random.uniform(-strength, strength, view.shape[2]) / 4
     gain = 1 + random.uniform(-strength, strength) + tint
     offset = random.uniform(-strength, strength) * MEAN_LEVEL / 2 - MEAN_LEVEL
-    view *= np.asarray(gain / LEVEL_SPREAD, np.float32)
+    # By whole rows, as NumPy is slow over a short last axis.
+    view *= np.tile(gain / LEVEL_SPREAD, (crop[1], 1)).astype(np.float32)
     view += np.float32(offset / LEVEL_SPREAD)
     return view, warp(mask, cv2.INTER_NEAREST, IGNORE)
 

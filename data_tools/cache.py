@@ -48,7 +48,7 @@ class FrameCache:
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         try:
-            record = np.load(self._paths[index], mmap_mode="r")
+            record = np.asarray(np.load(self._paths[index], mmap_mode="r"))
         except (OSError, ValueError, EOFError):
             record = self._prepare(index)
         return record["image"], record["mask"]

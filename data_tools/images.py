@@ -78,6 +78,8 @@ def fit_within(size: Size, canvas: Size) -> Size:
 
 def resize(array: np.ndarray, size: Size, labels: bool = False) -> np.ndarray:
     """Bilinear as in an exported model, or nearest for `labels`."""
+    if array.shape[:2] == size:
+        return array
     method = cv2.INTER_NEAREST_EXACT if labels else cv2.INTER_LINEAR
     return cv2.resize(array, size[::-1], interpolation=method).reshape(*size, *array.shape[2:])
 

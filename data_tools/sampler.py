@@ -95,12 +95,13 @@ def _busiest_spot(
 ) -> tuple[float, float]:
     """The centre of the most textured of some random patches that hold one class only."""
 
-    def texture(corner: np.ndarray) -> float:
+    def texture(corner: list[int]) -> float:
         patch = np.s_[corner[1] : corner[1] + CLUTTER_PATCH, corner[0] : corner[0] + CLUTTER_PATCH]
-        if np.ptp(mask[patch]):
+        lowest, highest, _, _ = cv2.minMaxLoc(mask[patch])
+        if lowest != highest:
             return 0
         return cv2.norm(cv2.Laplacian(image[patch], cv2.CV_32F, ksize=3), cv2.NORM_L1)
 
     room = np.maximum(np.array(mask.shape[::-1]) - CLUTTER_PATCH, 1)
-    x, y = max(random.integers(room, size=(CLUTTER_TRIES, 2)), key=texture) + CLUTTER_PATCH / 2
-    return x, y
+    x, y = max(random.integers(room, size=(CLUTTER_TRIES, 2)).tolist(), key=texture)
+    return x + CLUTTER_PATCH / 2, y + CLUTTER_PATCH / 2

@@ -11,6 +11,9 @@ from data_tools.classes import Colour
 from marineseg.recipes import Side, SizeSetting
 
 FORMAT_VERSION = 1
+# For confirmation, "nearby" is a square of this many cells, of this many pixels each way.
+CONFIRMATION_CELLS, CONFIRMATION_CELL = 5, 8
+RULED_OUT = 20.0
 
 
 class Card(BaseModel):

@@ -55,6 +55,9 @@ def train(
         Path | None, Option(help="Take those weights from this timm safetensors file.")
     ] = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Fine-tune this run.")] = None,
+    teacher: Annotated[
+        Path | None, Option(metavar="RUN", help="Also learn this run's probabilities.")
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,
     changes: Annotated[
         list[str] | None,
@@ -75,6 +78,7 @@ def train(
         seed=seed,
         pretrained=weights or pretrained,
         init=init,
+        teacher=teacher,
         resume=resume,
         **settings,
     )

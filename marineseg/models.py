@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from data_tools import InputError
-from marineseg.recipes import CA2HRNET_PAPER, CGSEGNET_PAPER, Recipe, Settings
+from marineseg.recipes import CA2HRNET_PAPER, CGSEGNET_PAPER, LITE, Recipe, Settings
 
 if TYPE_CHECKING:
     import keras
@@ -39,13 +39,18 @@ class CGSegNetSettings(Settings):
     signed_hog: bool = False
 
 
+class LiteSettings(Settings):
+    width: Width = 16
+    depth: PositiveInt = 2
+
+
 @dataclass(frozen=True)
 class ModelEntry:
     """`builder` is "module:function"; `weights` is a timm repository on the Hugging Face hub."""
 
     builder: str
     settings: Settings
-    weights: str
+    weights: str | None
     scenario: str
     default: Recipe
     paper: Recipe
@@ -73,6 +78,22 @@ MODELS = {
         weights="timm/resnet18.a1_in1k",
         scenario="night",
         default=Recipe(learning_rate=1e-3, clutter=0.2),
+        paper=CGSEGNET_PAPER,
+    ),
+    "ca2hrnet-lite": ModelEntry(
+        "ca2hrnet_tf:CA2HRNetLite",
+        LiteSettings(),
+        weights=None,
+        scenario="2",
+        default=LITE,
+        paper=CA2HRNET_PAPER,
+    ),
+    "cgsegnet-lite": ModelEntry(
+        "cgsegnet_tf:CGSegNetLite",
+        LiteSettings(),
+        weights=None,
+        scenario="night",
+        default=LITE.model_copy(update={"clutter": 0.2}),
         paper=CGSEGNET_PAPER,
     ),
 }

@@ -43,7 +43,7 @@ class Recipe(Settings):
     mosaic: PositiveInt = 16
     tile: Side = 1280
     batch_size: PositiveInt | None = None
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.02
     schedule: Literal["cosine", "poly"] = "cosine"
@@ -51,6 +51,7 @@ class Recipe(Settings):
     dice: NonNegativeFloat = 1.0
     local_dice: NonNegativeFloat = 1.0
     focal: NonNegativeFloat = 0.0
+    distillation: NonNegativeFloat = 1.0
     focus: Share = 0.4
     clutter: Share = 0.45
     flip: bool = True
@@ -63,6 +64,9 @@ class Recipe(Settings):
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     xla: bool | None = None
 
+
+# A lite model holds a whole 4K frame in little memory, so it needs no tiles.
+LITE = Recipe(optimizer="muon", learning_rate=0.01, weight_decay=0.05, tile=4096)
 
 _PLAIN = Recipe(
     minutes=None,

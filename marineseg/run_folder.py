@@ -30,6 +30,7 @@ class RunConfig(Card):
     scenario: str | None
     pretrained: str | None
     init: str | None
+    teacher: str | None = None
     versions: dict[str, str]
 
     @property

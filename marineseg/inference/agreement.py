@@ -35,25 +35,32 @@ class Agreement:
         return self.mutual["accuracy"]
 
 
-def compare(engine: Engine, reference: Engine, samples: Iterable[Sample]) -> Agreement:
-    classes = engine.card.classes
-    matrices = np.zeros((3, len(classes), len(classes)), np.int64)
-    seconds: list[float] = []
+def compare(
+    engines: Sequence[Engine], reference: Engine, samples: Iterable[Sample]
+) -> list[Agreement]:
+    classes = reference.card.classes
+    matrices = np.zeros((len(engines), 3, len(classes), len(classes)), np.int64)
+    times: list[list[float]] = [[] for _ in engines]
     for frame, truth in samples:
         expected, _ = reference(frame)
-        if not seconds:
-            # The first call also allocates and compiles.
-            engine(frame)
-        started = time.perf_counter()
-        mask, _ = engine(frame)
-        seconds.append(time.perf_counter() - started)
-        matrices[0] += confusion(expected, mask, len(classes))
-        if truth is not None:
-            matrices[1:] += [confusion(truth, one, len(classes)) for one in (mask, expected)]
-    mutual, scores, reference_scores = (pixel_scores(matrix, classes) for matrix in matrices)
-    return Agreement(
-        len(seconds), 1000 * statistics.median(seconds), mutual, scores, reference_scores
-    )
+        for engine, own, seconds in zip(engines, matrices, times, strict=True):
+            if not seconds:
+                # The first call also allocates and compiles.
+                engine.segment(frame)
+            started = time.perf_counter()
+            mask, _ = engine.segment(frame)
+            seconds.append(time.perf_counter() - started)
+            own[0] += confusion(expected, mask, len(classes))
+            if truth is not None:
+                own[1:] += [confusion(truth, one, len(classes)) for one in (mask, expected)]
+    return [
+        Agreement(
+            len(seconds),
+            1000 * statistics.median(seconds),
+            *(pixel_scores(matrix, classes) for matrix in own),
+        )
+        for own, seconds in zip(matrices, times, strict=True)
+    ]
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:

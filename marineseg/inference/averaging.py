@@ -8,26 +8,28 @@ import itertools
 
 import numpy as np
 
-from marineseg.inference.engines import Engine, Outputs
+from marineseg.inference.engines import Engine
+from marineseg.inference.planes import SMALLEST_CHANCE, Planes, argmax, softmax
 
 ZOOM = 1.25
 
 
-def averaged(engine: Engine, frame: np.ndarray) -> Outputs:
+def averaged(engine: Engine, frame: np.ndarray) -> tuple[np.ndarray, Planes]:
     frame = np.atleast_3d(frame)
     height, width = frame.shape[:2]
 
     def both_ways(view: np.ndarray) -> np.ndarray:
-        return engine(view)[1] + engine(view[:, ::-1])[1][:, ::-1]
+        plain, mirrored = (softmax(engine.segment(one)[1]) for one in (view, view[:, ::-1]))
+        return plain + mirrored[..., ::-1]
 
     total = both_ways(frame)
     margins = (0, round(height * (ZOOM - 1))), (0, round(width * (ZOOM - 1))), (0, 0)
-    total += both_ways(np.pad(frame, margins, "symmetric"))[:height, :width]
-    enlarged, cover = np.zeros_like(total), np.zeros((height, width, 1), np.float32)
+    total += both_ways(np.pad(frame, margins, "symmetric"))[:, :height, :width]
+    enlarged, cover = np.zeros_like(total), np.zeros((height, width), np.float32)
     rows, columns = round(height / ZOOM), round(width / ZOOM)
     for top, left in itertools.product((0, height - rows), (0, width - columns)):
         corner = np.s_[top : top + rows, left : left + columns]
-        enlarged[corner] += both_ways(frame[corner])
+        enlarged[:, *corner] += both_ways(frame[corner])
         cover[corner] += 1
     total += enlarged / cover
-    return total.argmax(axis=-1).astype(np.uint8), total / total.sum(axis=-1, keepdims=True)
+    return argmax(total), np.log(total + SMALLEST_CHANCE)

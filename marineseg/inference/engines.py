@@ -3,15 +3,18 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from data_tools import InputError
-from data_tools.images import conform
+from data_tools.images import conform, fit_within, resize
 from marineseg.card import Card
 from marineseg.inference.formats import CARD_KEY, OUTPUTS, SAVED_MODEL_CARD, recognise
+from marineseg.inference.planes import Planes, argmax, to_logits
+from marineseg.inference.shortcut import working_logits
 from marineseg.run_folder import Run, load_network
 from marineseg.runtime import forbid_telemetry, muted, start_tensorflow
 
@@ -23,15 +26,29 @@ Outputs = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class Engine:
-    """`run` maps a batch of one raw frame to its mask and probabilities."""
+    """`run` maps a batch of one raw frame to its mask and probabilities.
+
+    `logits`, where there is one, is a quicker way for a frame that fits the working size.
+    """
 
     name: str
     card: Card
     run: Callable[[np.ndarray], Outputs]
+    logits: Callable[[np.ndarray], Planes] | None = None
 
     def __call__(self, frame: np.ndarray) -> Outputs:
         mask, probabilities = self.run(conform(frame, self.card.channels, self.card.bits)[None])
         return mask[0], probabilities[0]
+
+    def segment(self, frame: np.ndarray) -> tuple[np.ndarray, Planes]:
+        """The frame's mask and logits. OpenCV resizes both ways, far faster than the runtimes."""
+        if not self.logits:
+            mask, probabilities = self(frame)
+            return mask, to_logits(probabilities)
+        frame, size = conform(frame, self.card.channels, self.card.bits), frame.shape[:2]
+        working = self.logits(resize(frame, fit_within(size, self.card.size)))
+        planes = [resize(plane, size) for plane in working]
+        return argmax(planes), planes
 
 
 def open_engine(path: Path) -> Engine:
@@ -54,10 +71,9 @@ def open_engine(path: Path) -> Engine:
 def open_serving(run: Run, batch: int | None = None) -> "Serving":
     card = run.config.card
     network = load_network(run.model_file)
-    from marineseg.inference.serving import Serving
-    from marineseg.inference.simplify import fold_norms
+    from marineseg.inference.serving import for_inference
 
-    return Serving(fold_norms(network), card, batch)
+    return for_inference(network, card, batch)
 
 
 def _open_saved_model(folder: Path) -> Engine:
@@ -88,24 +104,34 @@ def _open_onnx(file: Path) -> Engine:
     ]
     session = onnxruntime.InferenceSession(file, options, local)
     card = Card.parse(session.get_modelmeta().custom_metadata_map[CARD_KEY], file)
-    return Engine("onnx", card, lambda frames: tuple(session.run(OUTPUTS, {"image": frames})))
+    return _with_logits("onnx", card, lambda frames: tuple(session.run(OUTPUTS, {"image": frames})))
 
 
 def open_openvino(file: Path, precision: str = "f32") -> Engine:
     forbid_telemetry()
     import openvino
 
+    from marineseg.inference.openvino_network import bare_network
+
     core = openvino.Core()
     model = core.read_model(file)
     card = Card.parse(model.get_rt_info(CARD_KEY).astype(str), file)
     hints = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision}
-    compiled = core.compile_model(model, "CPU", hints)
+    # Compiling is most of a cold start, and a program seldom needs both forms.
+    compiled = cache(lambda form: core.compile_model(form, "CPU", hints))
 
     def run(frames: np.ndarray) -> Outputs:
-        outputs = compiled(frames)
+        outputs = compiled(model)(frames)
         return outputs["mask"], outputs["probabilities"]
 
-    return Engine("openvino" if precision == "f32" else f"openvino {precision}", card, run)
+    name = "openvino" if precision == "f32" else f"openvino {precision}"
+    if (bare := bare_network(model, card)) is None:
+        return _with_logits(name, card, run)
+
+    def network(canvas: np.ndarray) -> np.ndarray:
+        return compiled(bare)(canvas, share_outputs=True)[0]
+
+    return Engine(name, card, run, partial(working_logits, network, card))
 
 
 def _open_litert(file: Path) -> Engine:
@@ -127,7 +153,11 @@ def _open_litert(file: Path) -> Engine:
         outputs = signature(image=frames)
         return outputs["mask"], outputs["probabilities"]
 
-    return Engine("litert", card, run)
+    return _with_logits("litert", card, run)
+
+
+def _with_logits(name: str, card: Card, run: Callable[[np.ndarray], Outputs]) -> Engine:
+    return Engine(name, card, run, lambda frame: to_logits(run(frame[None])[1][0]))
 
 
 OPENERS: dict[str, Callable[[Path], Engine]] = {

@@ -1,7 +1,7 @@
 """`marineseg.export`: converts a run, checks the result, and keeps it only if it passes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +44,7 @@ class Export:
             f"Wrote {self.path}",
             f"Agreement with the Keras model: {100 * check.pixels:.3f}% of pixels, "
             f"on {check.frames} {self.checked_on} frames",
-            f"Latency: {check.milliseconds:.1f} ms a frame",
+            f"Latency: {check.milliseconds:.1f} ms a frame in `predict`",
         ]
         if check.scores["miou"] is not None:
             own, keras = percent(check.scores["miou"]), percent(check.reference_scores["miou"])
@@ -88,12 +88,17 @@ def export(
     with atomic(path) as scratch:
         with muted():
             WRITERS[format](serving, scratch, calibration)
-        agreement = compare(open_engine(scratch), Engine("keras", card, serving.run), samples)
-        if fault := (int8_fault if int8 else float_fault)(agreement):
+        engine = open_engine(scratch)
+        # As other programs will run it, and by the quicker way that `predict` takes.
+        ways = [replace(engine, logits=None), engine] if engine.logits else [engine]
+        agreements = compare(ways, Engine("keras", card, serving.run), samples)
+        for fault in filter(None, map(int8_fault if int8 else float_fault, agreements)):
             raise ExportFailed(f"{path} was not written: {fault}")
         if path.suffix == ".xml":
             scratch.with_suffix(".bin").replace(path.with_suffix(".bin"))
-    return Export(path, agreement, checked_on)
+    return Export(
+        path, replace(agreements[0], milliseconds=agreements[-1].milliseconds), checked_on
+    )
 
 
 def checking_frames(run: Run, dataset: Dataset, most: int) -> list[Frame]:

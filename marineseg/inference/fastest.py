@@ -1,19 +1,18 @@
 """Finds the fastest engine that keeps a run's result, once, and remembers it."""
 
+import itertools
 import json
 import platform
 import shutil
-from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock
 
 from data_tools import InputError
 from data_tools.storage import atomic, cache_folder, digest, stamp, write_json
 from marineseg.inference.agreement import Agreement, Sample, compare, noise_samples
-from marineseg.inference.engines import Engine, Outputs, open_engine, open_openvino, open_serving
+from marineseg.inference.engines import Engine, open_engine, open_openvino, open_serving
 from marineseg.inference.exporting import checking_frames, float_fault
 from marineseg.inference.formats import OPENVINO_FILE
 from marineseg.run_folder import Run
@@ -68,18 +67,9 @@ def _choose(run: Run, folder: Path) -> str | None:
     except InputError:
         # Noise can show a faulty conversion, but not what a lower precision would cost.
         samples = noise_samples(serving.card)
-    reference = Engine("keras", serving.card, _remembering(serving.run))
-    for precision in precisions:
-        if _keeps(compare(open_openvino(folder / OPENVINO_FILE, precision), reference, samples)):
-            return precision
-    return None
-
-
-def _remembering(run: Callable[[np.ndarray], Outputs]) -> Callable[[np.ndarray], Outputs]:
-    results: dict[bytes, Outputs] = {}
-    return lambda frames: (
-        results.get(key := frames.tobytes()) or results.setdefault(key, run(frames))
-    )
+    engines = [open_openvino(folder / OPENVINO_FILE, precision) for precision in precisions]
+    agreements = compare(engines, Engine("keras", serving.card, serving.run), samples)
+    return next(itertools.compress(precisions, map(_keeps, agreements)), None)
 
 
 def _keeps(agreement: Agreement) -> bool:

@@ -15,6 +15,7 @@ from marineseg.inference.averaging import averaged
 from marineseg.inference.engines import Engine, open_engine
 from marineseg.inference.fastest import fastest_engine
 from marineseg.inference.formats import recognise
+from marineseg.inference.planes import Planes, softmax
 from marineseg.pictures import overlay
 from marineseg.roles import class_roles
 from marineseg.run_folder import PathLike, Run
@@ -22,15 +23,20 @@ from marineseg.run_folder import PathLike, Run
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """`mask` is [height, width] uint8 class ids; `probabilities` adds an axis of classes."""
+    """`mask` is [height, width] uint8 class ids. The rest is worked out when it is asked for."""
 
     frame: np.ndarray
     mask: np.ndarray
-    probabilities: np.ndarray
+    logits: Planes
     card: Card
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.mask, dtype, copy=copy)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """[height, width, classes], in float32."""
+        return np.stack(list(softmax(self.logits)), axis=-1)
 
     @cached_property
     def overlay(self) -> np.ndarray:
@@ -49,7 +55,8 @@ class Prediction:
             window = np.s_[top : top + down, left : left + across]
             _, pieces, stats, _ = cv2.connectedComponentsWithStats(region[window])
             inside = pieces > 0
-            totals = np.bincount(pieces[inside], self.probabilities[window][..., class_id][inside])
+            chances = softmax([plane[window][inside] for plane in self.logits])[class_id]
+            totals = np.bincount(pieces[inside], chances)
             for (x, y, width, height, area), total in zip(
                 stats[1:].tolist(), totals[1:], strict=True
             ):
@@ -66,7 +73,7 @@ class Prediction:
     @property
     def uncertainty(self) -> float:
         """The share of pixels that the model itself expects to have wrong."""
-        return float(1 - np.take_along_axis(self.probabilities, self.mask[..., None], -1).mean())
+        return float(1 - softmax(self.logits).max(axis=0).mean())
 
 
 class Predictor:
@@ -90,8 +97,8 @@ class Predictor:
                 "uint16 levels, shaped [height, width] or [height, width, 1, 3 or 4]."
             )
         with self._turn:
-            mask, probabilities = averaged(self.engine, frame) if tta else self.engine(frame)
-        return Prediction(frame, mask, probabilities, self.engine.card)
+            mask, logits = averaged(self.engine, frame) if tta else self.engine.segment(frame)
+        return Prediction(frame, mask, logits, self.engine.card)
 
 
 def load(model: PathLike) -> Predictor:

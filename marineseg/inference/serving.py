@@ -7,17 +7,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from blocks_tf.simplify import simplified
 from data_tools.images import LEVEL_SPREAD, MEAN_LEVEL
 from data_tools.storage import atomic
-from marineseg.card import Card
+from marineseg.card import CONFIRMATION_CELL, CONFIRMATION_CELLS, RULED_OUT, Card
 from marineseg.inference.formats import SAVED_MODEL_CARD
 from marineseg.roles import class_roles
 
 # The share of a tile's side over which neighbours are blended.
 TILE_OVERLAP = 0.1
-# "Nearby" is a square of this many cells, of this many pixels each way.
-CONFIRMATION_CELLS, CONFIRMATION_CELL = 5, 8
-RULED_OUT = 20.0
 
 
 class Serving:
@@ -89,6 +87,11 @@ class Serving:
                 placed = tf.pad(logits, [[0, 0], [top, below], [left, right], [0, 0]])
                 total = placed if total is None else total + placed
         return total
+
+
+def for_inference(network: keras.Model, card: Card, batch: int | None = None) -> Serving:
+    """Serves a network whose weights are final, in its cheapest exact form."""
+    return Serving(simplified(network), card, batch)
 
 
 def to_mask(logits: tf.Tensor) -> tf.Tensor:

@@ -31,6 +31,7 @@ def train(
     seed: int | None = None,
     pretrained: bool | PathLike = False,
     init: PathLike | None = None,
+    teacher: PathLike | None = None,
     resume: bool = False,
     callbacks: Sequence["keras.callbacks.Callback"] = (),
     **settings: Any,
@@ -46,6 +47,7 @@ def train(
         seed: Decides the split, the starting weights and the order of the data.
         pretrained: True for ImageNet weights from the hub, or a timm safetensors file.
         init: A run to fine-tune.
+        teacher: A run whose probabilities are learnt beside the labels.
         resume: Go on with the run in `out`, or the newest for this model and data.
         callbacks: Keras callbacks of your own.
         **settings: `epochs` or `minutes`, and any other setting of the recipe or the model.
@@ -53,7 +55,7 @@ def train(
     if seed is not None and not 0 <= seed < 2**32:
         raise InputError(f"The seed is {seed}. Give a number from 0 to {2**32 - 1}.")
     scenario = None if scenario is None else str(scenario)
-    request = Request(model, data, scenario, recipe, seed, pretrained, init, settings)
+    request = Request(model, data, scenario, recipe, seed, pretrained, init, settings, teacher)
     if resume:
         run = Run.open(out or _newest_run(request))
         plan = plan_resumed(run, request)

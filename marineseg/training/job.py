@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import keras
 
+from blocks_tf.simplify import simplified
 from data_tools.augment import Augmentation
 from data_tools.cache import FrameCache
 from data_tools.sampler import Sampler
@@ -26,10 +27,7 @@ from marineseg.training.validation import Validation
 
 def starting_network(config: RunConfig, run: Run) -> keras.Model:
     keras.utils.set_random_seed(config.seed)
-    with hardware.dtype_policy(hardware.precision(config.recipe)):
-        network = build_model(
-            config.model, len(config.classes), config.channels, config.model_settings
-        )
+    network = _build(config, config)
     if Checkpoint.file(run).exists():
         return network
     if config.pretrained:
@@ -37,6 +35,23 @@ def starting_network(config: RunConfig, run: Run) -> keras.Model:
     if config.init:
         weights.load_run(network, Run.open(config.init), config)
     return network
+
+
+def _build(architecture: RunConfig, config: RunConfig) -> keras.Model:
+    """The model of `architecture`, with the classes, channels and precision of `config`."""
+    with hardware.dtype_policy(hardware.precision(config.recipe)):
+        return build_model(
+            architecture.model, len(config.classes), config.channels, architecture.model_settings
+        )
+
+
+def _teacher(config: RunConfig) -> keras.Model | None:
+    if not config.teacher:
+        return None
+    run = Run.open(config.teacher)
+    network = _build(run.config, config)
+    weights.load_run(network, run, config)
+    return simplified(network)
 
 
 def make_sampler(plan: Plan) -> Sampler:
@@ -62,7 +77,9 @@ def run_to_end(
     config, recipe, sampler = plan.config, plan.config.recipe, make_sampler(plan)
     validation = Validation(network, config, plan.dataset, plan.split["val"] or plan.split["train"])
     # The user's callbacks count on seeing every epoch.
-    trainer = Trainer(network, recipe, sampler, validation, join_epochs=not callbacks)
+    trainer = Trainer(
+        network, recipe, sampler, validation, join_epochs=not callbacks, teacher=_teacher(config)
+    )
     checkpoint = Checkpoint(run, trainer)
     checkpoint.restore()
     own = [KeepBest(run, trainer), TensorBoard(run, trainer), ProgressBar(trainer), checkpoint]

@@ -13,6 +13,9 @@ from keras import layers
 
 from blocks_tf.resize import Upsample
 
+# Below this, a product along the channels leaves most of each vector register empty.
+FEW_CHANNELS = 8
+
 
 def with_fused_kernels(model: keras.Model) -> keras.Model:
     def replace(layer: layers.Layer) -> layers.Layer:
@@ -72,6 +75,12 @@ def _upsample(layer: Upsample, x: tf.Tensor) -> tf.Tensor:
     """Two matrix products: the resize kernels and their gradients use one core and no SIMD."""
     batch, height, width, channels = x.shape
     rows, columns = (tf.cast(_interpolation(n, layer), x.dtype) for n in (height, width))
+    if channels < FEW_CHANNELS:
+        planes = tf.matmul(
+            tf.reshape(tf.transpose(x, (3, 0, 1, 2)), (-1, width)), columns, False, True
+        )
+        planes = tf.matmul(rows, tf.reshape(planes, (channels, batch, height, -1)))
+        return tf.transpose(planes, (1, 2, 3, 0))
     x = tf.matmul(columns, tf.reshape(x, (batch * height, width, channels)))
     x = tf.matmul(rows, tf.reshape(x, (batch, height, -1)))
     return tf.reshape(x, (batch, height * layer.factor, width * layer.factor, channels))

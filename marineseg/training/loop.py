@@ -16,7 +16,7 @@ from marineseg.runtime import has_gpu
 from marineseg.signals import caught_signals
 from marineseg.training import hardware
 from marineseg.training.kernels import with_fused_kernels
-from marineseg.training.losses import segmentation_loss
+from marineseg.training.losses import distillation_loss, segmentation_loss
 from marineseg.training.optimizers import learning_rate, make_optimizer
 from marineseg.training.validation import Validation
 
@@ -42,7 +42,10 @@ class State:
 
 
 def make_step(
-    network: keras.Model, optimizer: keras.optimizers.Optimizer, recipe: Recipe
+    network: keras.Model,
+    optimizer: keras.optimizers.Optimizer,
+    recipe: Recipe,
+    teacher: keras.Model | None = None,
 ) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
     """A compiled function that learns from one batch and returns its loss."""
     xla = hardware.uses_xla(recipe)
@@ -50,9 +53,12 @@ def make_step(
     variables = network.trainable_variables
 
     def step(images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
+        taught = teacher(images, training=False) if teacher else None
         with tf.GradientTape() as tape:
             logits = forward(images, training=True)
             loss = segmentation_loss(masks, logits, recipe)
+            if teacher:
+                loss += recipe.distillation * distillation_loss(taught, logits)
             scaled = optimizer.scale_loss(loss)
         optimizer.apply(tape.gradient(scaled, variables), variables)
         return loss
@@ -68,6 +74,7 @@ class Trainer:
         sampler: Sampler,
         validation: Validation,
         join_epochs: bool,
+        teacher: keras.Model | None = None,
     ) -> None:
         self.network = network
         self.recipe = recipe
@@ -78,7 +85,7 @@ class Trainer:
         joined = min(PERIOD_STEPS / self.steps_per_epoch, (recipe.epochs or 1) / MIN_EPOCH_PERIODS)
         self._period_steps = self.steps_per_epoch * (math.ceil(joined) if join_epochs else 1)
         self.state = State()
-        self._step = make_step(network, self.optimizer, recipe)
+        self._step = make_step(network, self.optimizer, recipe, teacher)
         self._clock: float | None = None
         self._last_rate: float | None = None
         self._validation_seconds = 0.0

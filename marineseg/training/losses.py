@@ -9,6 +9,7 @@ WINDOW = 32
 # In pixels. It keeps a sliver of an object at a window's edge from counting as a whole one.
 DICE_SMOOTHING = 4.0
 SMALLEST_OBJECT = 16.0
+TEMPERATURE = 2.0
 
 
 def segmentation_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf.Tensor:
@@ -17,18 +18,17 @@ def segmentation_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf
     Dice over the batch makes a rare class weigh as much as the sea. Dice in each window makes
     a far ship weigh as much as a like stretch of a near one's outline.
     """
-    labels = _by_window(tf.cast(masks, tf.int32)[..., None], IGNORE)
-    logits = _by_window(logits, 0)
-    truth = tf.cast(labels == tf.range(logits.shape[0])[:, None, None], tf.float32)
+    labels, logits = tf.cast(masks, tf.int32), _planes(logits)
+    truth = tf.stack([tf.cast(labels == index, tf.float32) for index in range(logits.shape[0])])
     counted = tf.cast(labels != IGNORE, tf.float32)
-    log_chances = logits - tf.reduce_logsumexp(logits, axis=0)
+    log_chances = _log_softmax(logits)
     surprise = -tf.reduce_sum(truth * log_chances, axis=0)
     if recipe.focal:
         surprise *= tf.maximum(1 - tf.exp(-surprise), 1e-6) ** recipe.focal
     loss = tf.reduce_sum(surprise) / tf.maximum(tf.reduce_sum(counted), 1)
     chances = tf.exp(log_chances) * counted
     terms = chances * truth, chances, truth, tf.cast(chances > 0.5, tf.float32)
-    sums = [tf.reduce_sum(term, axis=2) for term in terms]
+    sums = list(map(_window_sums, terms))
     if recipe.dice:
         loss += recipe.dice * _dice(*(tf.reduce_sum(term, axis=1, keepdims=True) for term in sums))
     if recipe.local_dice:
@@ -36,13 +36,29 @@ def segmentation_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf
     return loss
 
 
-def _by_window(x: tf.Tensor, outside: int) -> tf.Tensor:
-    """[channel, window, pixel]. With channels first, every reduction runs along long rows."""
-    _, height, width, channels = x.shape
-    margins = [[0, 0], [0, -height % WINDOW], [0, -width % WINDOW], [0, 0]]
-    x = tf.pad(x, margins, constant_values=outside)
-    x = tf.reshape(x, (-1, WINDOW, x.shape[2] // WINDOW, WINDOW, channels))
-    return tf.reshape(tf.transpose(x, (4, 0, 2, 1, 3)), (channels, -1, WINDOW**2))
+def distillation_loss(taught: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    """The mean divergence from a teacher's softened probabilities (Hinton et al., 2015)."""
+    theirs, own = (_log_softmax(_planes(x) / TEMPERATURE) for x in (taught, logits))
+    return TEMPERATURE**2 * tf.reduce_mean(tf.reduce_sum(tf.exp(theirs) * (theirs - own), axis=0))
+
+
+def _planes(logits: tf.Tensor) -> tf.Tensor:
+    """With the classes first, every sum runs along long rows."""
+    return tf.transpose(logits, (3, 0, 1, 2))
+
+
+def _log_softmax(planes: tf.Tensor) -> tf.Tensor:
+    shifted = planes - tf.stop_gradient(tf.reduce_max(planes, axis=0))
+    return shifted - tf.math.log(tf.reduce_sum(tf.exp(shifted), axis=0))
+
+
+def _window_sums(planes: tf.Tensor) -> tf.Tensor:
+    """[class, window]. Products with 0/1 matrices, whose gradients need no tiling."""
+    classes, _, height, width = planes.shape
+    rows, columns = (tf.one_hot(tf.range(n) // WINDOW, -(-n // WINDOW)) for n in (height, width))
+    across = tf.reshape(planes, (-1, width)) @ columns
+    sums = tf.matmul(rows, tf.reshape(across, (-1, height, columns.shape[1])), transpose_a=True)
+    return tf.reshape(sums, (classes, -1))
 
 
 def _dice(

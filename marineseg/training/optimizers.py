@@ -1,7 +1,9 @@
 """Optimizers and the learning-rate schedule."""
 
 import math
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -11,9 +13,20 @@ from marineseg.recipes import Recipe
 MOMENTUM = 0.9
 # Shorter than Adam's usual memory of 0.999, which outlasts a whole run on a CPU.
 SQUARES_MOMENTUM = 0.99
+MUON_MOMENTUM = 0.9
+MUON_STEP_RMS = 0.2
+MUON_SHORTEST_SIDE = 8
+NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
 POLY_POWER = 0.9
 # The schedule never gives exactly zero, so that a callback's change is always a ratio of it.
 MIN_RATE_SHARE = 1e-3
+
+
+class Slots(NamedTuple):
+    weight: tf.Variable
+    gradient: tf.Tensor
+    mean: tf.Variable
+    square: tf.Variable
 
 
 class FusedAdamW(keras.optimizers.Optimizer):
@@ -27,32 +40,83 @@ class FusedAdamW(keras.optimizers.Optimizer):
         super().build(variables)
         self.means, self.squares = self.add_optimizer_variables(variables, ["mean", "square"])
 
-    def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: Any) -> None:
-        index = self._get_variable_index(variable)
-        if index == 0:
-            steps = tf.cast(self.iterations + 1, tf.float32)
-            rate = tf.convert_to_tensor(learning_rate)
-            self._shared = (
-                rate,
-                MOMENTUM**steps,
-                SQUARES_MOMENTUM**steps,
-                1 - rate * self.decay_rate,
+    def apply(self, grads: Sequence[tf.Tensor], trainable_variables: Any) -> None:
+        if not self.built:
+            self.build(trainable_variables)
+        rate = tf.convert_to_tensor(self.learning_rate)
+        weights = [variable.value for variable in trainable_variables]
+        kept = 1 - rate * self.decay_rate
+        for kernel in (weight for weight in weights if len(weight.shape) > 1):
+            kernel.assign(kernel * kept)
+        self.iterations.assign(self.iterations + 1)
+        slots = zip(weights, grads, self.means, self.squares, strict=True)
+        self.descend([Slots(w, g, mean.value, square.value) for w, g, mean, square in slots], rate)
+
+    def descend(self, slots: Sequence[Slots], rate: tf.Tensor) -> None:
+        steps = tf.cast(self.iterations, tf.float32)
+        mean_power, square_power = MOMENTUM**steps, SQUARES_MOMENTUM**steps
+        for weight, gradient, mean, square in slots:
+            tf.raw_ops.ResourceApplyAdam(
+                var=weight.handle,
+                m=mean.handle,
+                v=square.handle,
+                beta1_power=mean_power,
+                beta2_power=square_power,
+                lr=rate,
+                beta1=MOMENTUM,
+                beta2=SQUARES_MOMENTUM,
+                epsilon=1e-8,
+                grad=gradient,
             )
-        rate, mean_power, square_power, kept = self._shared
-        if len(variable.shape) > 1:
-            variable.assign(variable * kept)
-        tf.raw_ops.ResourceApplyAdam(
-            var=variable.handle,
-            m=self.means[index].handle,
-            v=self.squares[index].handle,
-            beta1_power=mean_power,
-            beta2_power=square_power,
-            lr=rate,
-            beta1=MOMENTUM,
-            beta2=SQUARES_MOMENTUM,
-            epsilon=1e-8,
-            grad=gradient,
-        )
+
+
+class Muon(FusedAdamW):
+    """Steps each hidden kernel along its orthogonalised momentum (Jordan et al., 2024).
+
+    The step is scaled to AdamW's usual size (Liu et al., 2025), so the two share one rate.
+    Everything else, and kernels with a very short side, stay on AdamW.
+    """
+
+    def descend(self, slots: Sequence[Slots], rate: tf.Tensor) -> None:
+        others, by_side = [], defaultdict(list)
+        for own in slots:
+            shape = math.prod(own.weight.shape[:-1]), own.weight.shape[-1]
+            if min(shape) < MUON_SHORTEST_SIDE:
+                others.append(own)
+                continue
+            mean = own.mean.assign(MUON_MOMENTUM * own.mean + own.gradient)
+            ahead = tf.reshape(MUON_MOMENTUM * mean + own.gradient, shape)
+            by_side[min(shape)].append((own.weight, ahead))
+        super().descend(others, rate)
+        for side, group in by_side.items():
+            weights, directions = zip(*group, strict=True)
+            for weight, step in zip(weights, orthogonalised(directions, side), strict=True):
+                size = rate * (MUON_STEP_RMS * math.sqrt(max(step.shape)))
+                tf.raw_ops.ResourceApplyGradientDescent(
+                    var=weight.handle, alpha=size, delta=tf.reshape(step, weight.shape)
+                )
+
+
+def orthogonalised(matrices: Sequence[tf.Tensor], side: int) -> list[tf.Tensor]:
+    """Each matrix with its singular values brought near 1. All have the shorter side `side`.
+
+    Newton-Schulz runs on the small Gram matrices, stacked, which takes a fraction of the time.
+    """
+    tall = [matrix.shape[1] == side for matrix in matrices]
+    pairs = list(zip(matrices, tall, strict=True))
+    gram = tf.stack([tf.matmul(x, x, is_tall, not is_tall) for x, is_tall in pairs])
+    norm = tf.linalg.trace(gram)[:, None, None] + 1e-30
+    gram, identity = gram / norm, tf.eye(side)
+    whitening = identity * tf.math.rsqrt(norm)
+    constant, linear, square = NEWTON_SCHULZ
+    for left in reversed(range(NEWTON_SCHULZ_STEPS)):
+        factor = constant * identity + linear * gram + square * (gram @ gram)
+        whitening = whitening @ factor
+        gram = factor @ gram @ factor if left else gram
+    return [
+        x @ own if is_tall else own @ x
+        for (x, is_tall), own in zip(pairs, tf.unstack(whitening), strict=True)
+    ]
 
 
 def make_optimizer(recipe: Recipe, network: keras.Model) -> keras.optimizers.Optimizer:
@@ -61,7 +125,8 @@ def make_optimizer(recipe: Recipe, network: keras.Model) -> keras.optimizers.Opt
         decay = recipe.weight_decay / (1 - MOMENTUM)
         optimizer = keras.optimizers.SGD(recipe.learning_rate, MOMENTUM, weight_decay=decay)
     else:
-        optimizer = FusedAdamW(recipe.learning_rate, recipe.weight_decay)
+        kind = Muon if recipe.optimizer == "muon" else FusedAdamW
+        optimizer = kind(recipe.learning_rate, recipe.weight_decay)
     if network.compute_dtype == "float16":
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     optimizer.build(network.trainable_variables)

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -40,6 +40,7 @@ class Request:
     pretrained: bool | PathLike
     init: PathLike | None
     settings: Mapping[str, Any]
+    teacher: PathLike | None = None
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,12 @@ def plan_new(request: Request) -> Plan:
         raise InputError(f"There is no recipe {request.recipe!r}. Choose default or paper.")
     base = entry.paper if request.recipe == "paper" else entry.default
     recipe, architecture = apply_settings(base, architecture, request.settings)
-    weights = _weights_source(request.pretrained, entry.weights)
+    weights = _weights_source(request.pretrained, name, entry.weights)
     scenario = request.scenario or (None if request.data else entry.scenario)
     dataset = open_dataset(data_folder(request.data, scenario))
     seed = request.seed or 0
-    split = _split(dataset, recipe, seed, parent)
+    teacher = _open_teacher(request.teacher, dataset) if request.teacher else None
+    split = _split(dataset, recipe, seed, [run for run in (parent, teacher) if run])
     recipe = fit_to_data(recipe, dataset, split["train"])
     card = Card(
         model=str(name),
@@ -88,6 +90,7 @@ def plan_new(request: Request) -> Plan:
         scenario=scenario,
         pretrained=weights,
         init=str(parent.path.resolve()) if parent else None,
+        teacher=str(teacher.path.resolve()) if teacher else None,
         versions={"marineseg": __version__}
         | {name: version for name, version in installed.items() if name in SOURCES_OF_RESULTS},
     )
@@ -112,6 +115,8 @@ def plan_resumed(run: Run, request: Request) -> Plan:
     recipe = fit_to_data(recipe, dataset, split["train"])
     asked = {**dict(recipe), **dict(architecture), "model": request.model, "seed": request.seed}
     stored = {**dict(config.recipe), **dict(saved), "model": config.model, "seed": config.seed}
+    asked["teacher"] = request.teacher and str(Path(request.teacher).resolve())
+    stored["teacher"] = config.teacher
     for key, value in asked.items():
         if value not in (None, stored[key]):
             raise InputError(
@@ -168,7 +173,22 @@ def _check_parent(parent: Run, request: Request) -> None:
     log.info("Starting from %s", parent.model_file)
 
 
-def _weights_source(pretrained: bool | PathLike, repository: str) -> str | None:
+def _open_teacher(path: PathLike, dataset: Dataset) -> Run:
+    teacher = Run.open(path)
+    if unknown := [name for name in dataset.classes if name not in teacher.config.classes]:
+        raise InputError(
+            f"{path} cannot teach {', '.join(map(repr, unknown))}. Give --teacher a run that was "
+            "trained on all of this data's classes."
+        )
+    log.info("Learning also from %s", teacher.model_file)
+    return teacher
+
+
+def _weights_source(
+    pretrained: bool | PathLike, name: str | None, repository: str | None
+) -> str | None:
+    if pretrained and not repository:
+        raise InputError(f"{name} has no ImageNet weights. Leave out --pretrained and --weights.")
     if isinstance(pretrained, bool):
         return repository if pretrained else None
     if not Path(pretrained).is_file():
@@ -176,7 +196,7 @@ def _weights_source(pretrained: bool | PathLike, repository: str) -> str | None:
     return str(Path(pretrained).resolve())
 
 
-def _split(dataset: Dataset, recipe: Recipe, seed: int, parent: Run | None) -> Split:
+def _split(dataset: Dataset, recipe: Recipe, seed: int, forebears: Sequence[Run]) -> Split:
     warnings = dataset.findings.warnings
     for warning in warnings[:LISTED_PROBLEMS]:
         log.warning("%s", warning)
@@ -188,7 +208,7 @@ def _split(dataset: Dataset, recipe: Recipe, seed: int, parent: Run | None) -> S
         tainted = {frame.name for frame in dataset.frames if frame.survey.model_labelled}
         if tainted:
             log.warning("%d frames are still flagged as model-labelled", len(tainted))
-        split = withhold(split, tainted | (_learnt(parent, dataset) if parent else set()))
+        split = withhold(split, tainted.union(*(_learnt(run, dataset) for run in forebears)))
     else:
         split = {"train": list(dataset.frames), "val": [], "test": []}
     pixels = dataset.class_pixels(split["train"])

@@ -1,0 +1,187 @@
+"""What is timed. A group holds sets of cases that take turns, each with its peer first."""
+
+from dataclasses import dataclass
+
+from benchmarks.timing import Call, Case
+
+FOLDER_FRAMES = 30
+VIDEO_FRAMES = 150
+BATCH, BATCHES = 4, 25
+
+
+@dataclass(frozen=True)
+class Footage:
+    """Simulated frames of `size`, and a lite model that sees them at `working`."""
+
+    size: tuple[int, int]
+    working: tuple[int, int]
+    scenario: str
+    model: str
+
+    def __str__(self) -> str:
+        seen = "" if self.size == self.working else f" seen at {named(self.working)}"
+        return named(self.size) + seen
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.scenario == "night" else 3
+
+    @property
+    def classes(self) -> int:
+        return 7 if self.scenario == "night" else 2
+
+    @property
+    def labelled(self) -> Call:
+        return Call("materials:labelled", self.scenario, self.size, FOLDER_FRAMES)
+
+    @property
+    def video(self) -> Call:
+        return Call("materials:video", self.labelled, VIDEO_FRAMES)
+
+    @property
+    def run(self) -> Call:
+        return Call("materials:run", self.model, self.labelled, self.working)
+
+    @property
+    def unet(self) -> Call:
+        return Call("peer_networks:convert", "unet", self.working, self.channels, self.classes)
+
+
+def named(size: tuple[int, int]) -> str:
+    return f"{size[1]}×{size[0]}"
+
+
+SMALL = Footage((256, 256), (256, 256), "2", "ca2hrnet-lite")
+INFRARED = Footage((512, 640), (512, 640), "night", "cgsegnet-lite")
+FULL_HD = Footage((1080, 1920), (1080, 1920), "2", "ca2hrnet-lite")
+HALVED_HD = Footage((1080, 1920), (540, 960), "2", "ca2hrnet-lite")
+
+
+def ours(
+    model: str, size: tuple[int, int], precision: str = "bf16", channels: int = 3, classes: int = 3
+) -> Case:
+    export = Call("materials:export", model, size, channels, classes, precision == "int8")
+    call = Call("product_cases:frame", export, "f32" if precision == "int8" else precision)
+    return Case(f"{model}, {named(size)}, OpenVINO {precision}", call)
+
+
+def theirs(
+    network: str, size: tuple[int, int], engine: str = "", channels: int = 3, classes: int = 3
+) -> Case:
+    """On PyTorch, or on OpenVINO at the precision `engine`."""
+    shape = network, size, channels, classes
+    if not engine:
+        return Case(f"peer {network}, {named(size)}, PyTorch", Call("peer_cases:frame", *shape))
+    call = Call("peer_cases:converted_frame", Call("peer_networks:convert", *shape), engine)
+    return Case(f"peer {network}, {named(size)}, OpenVINO {engine}", call)
+
+
+def lite_models(size: tuple[int, int], channels: int, classes: int, precision: str) -> list[Case]:
+    form = precision, channels, classes
+    cases = [theirs("unet", size, *form)]
+    cases += [theirs("unet", size, "", channels, classes)] * (precision == "bf16")
+    return cases + [ours(model, size, *form) for model in ("ca2hrnet-lite", "cgsegnet-lite")]
+
+
+def steps(peer: str, models: list[str], batch: int, side: int) -> list[Case]:
+    shape = f"a step of {batch}×{side}×{side}"
+    return [
+        Case(f"peer {peer}, {shape}", Call("peer_cases:training_step", peer, batch, side)),
+        *(
+            Case(f"{model}, {shape}", Call("product_cases:training_step", model, batch, side))
+            for model in models
+        ),
+    ]
+
+
+def pair(label: str, function: str, frames: int, peer: tuple, product: tuple) -> list[Case]:
+    return [
+        Case(f"peer, {label}", Call(f"peer_cases:{function}", *peer), frames),
+        Case(f"marineseg, {label}", Call(f"product_cases:{function}", *product), frames),
+    ]
+
+
+def predicting(footage: Footage, kind: str) -> list[Case]:
+    source, frames = (
+        (footage.video, VIDEO_FRAMES) if kind == "video" else (footage.labelled, FOLDER_FRAMES)
+    )
+    label, arguments = f"{kind}, {footage}", (footage.run, source, kind)
+    return [
+        *pair(f"{label}, Python", "predict", frames, (footage.unet, source, kind), arguments),
+        Case(f"marineseg, {label}, command", Call("product_cases:command", *arguments), frames),
+    ]
+
+
+def cold_starts(footage: Footage) -> list[Case]:
+    exports = {
+        name: Call("materials:exported_run", footage.run, name)
+        for name in ("openvino", "openvino int8", "onnx", "litert", "savedmodel")
+    }
+    source = footage.labelled, "image"
+    return [
+        Case(f"peer, OpenVINO, one {footage}", Call("peer_cases:command", footage.unet, *source)),
+        *(
+            Case(f"{footage.model}, {name}", Call("product_cases:command", model, *source))
+            for name, model in {"run folder": footage.run, **exports}.items()
+        ),
+    ]
+
+
+def on_gpu(peer: str, model: str, side: int, channels: int) -> list[Case]:
+    size = side, side
+    return [
+        Case(
+            f"peer {peer}, {named(size)}, eager", Call("peer_cases:frame", peer, size, channels, 3)
+        ),
+        Case(f"{model}, {named(size)}, compiled", Call("keras_cases:frame", model, side, channels)),
+    ]
+
+
+GROUPS: dict[str, list[list[Case]]] = {
+    "lite": [
+        lite_models((256, 256), 3, 3, "bf16"),
+        lite_models((256, 256), 3, 3, "f32"),
+        lite_models((512, 640), 1, 7, "bf16"),
+        lite_models((1080, 1920), 3, 2, "bf16"),
+    ],
+    "papers": [
+        [
+            theirs("hrnet", (480, 480)),
+            theirs("hrnet", (480, 480), "bf16"),
+            ours("ca2hrnet", (480, 480)),
+            ours("ca2hrnet", (480, 480), "int8"),
+        ],
+        [
+            theirs("upernet", (640, 640)),
+            theirs("upernet", (640, 640), "bf16"),
+            ours("cgsegnet", (640, 640)),
+        ],
+        [
+            Case("scikit-image HOG, 640×512", Call("product_cases:scikit_image_hog", 512, 640)),
+            Case("HOG layer, 640×512", Call("product_cases:hog", 512, 640)),
+        ],
+    ],
+    "training": [
+        steps("hrnet", ["hrnet"], 2, 480),
+        steps("unet", ["ca2hrnet-lite", "cgsegnet-lite"], 8, 256),
+    ],
+    "data": [
+        pair(f"augmenting {one}", "batches", BATCH * BATCHES, *[(one.labelled, BATCH, BATCHES)] * 2)
+        for one in (SMALL, INFRARED, FULL_HD)
+    ],
+    "evaluation": [
+        pair(
+            f"scoring {one}",
+            "evaluate",
+            FOLDER_FRAMES,
+            (one.unet, one.labelled),
+            (Call("materials:exported_run", one.run, "openvino"), one.labelled),
+        )
+        for one in (SMALL, INFRARED, HALVED_HD)
+    ],
+    "folders": [predicting(one, "folder") for one in (SMALL, INFRARED, HALVED_HD)],
+    "video": [predicting(one, "video") for one in (SMALL, INFRARED, HALVED_HD, FULL_HD)],
+    "cold": [cold_starts(HALVED_HD)],
+    "gpu": [on_gpu("hrnet", "ca2hrnet", 480, 3), on_gpu("upernet", "cgsegnet", 640, 1)],
+}
+ON_REQUEST = ("gpu",)

@@ -1,0 +1,98 @@
+"""Makes what the cases need: simulated inputs, short runs and exports. Each fills `out`."""
+
+import itertools
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+
+import marineseg
+from benchmarks.inputs import image_files, input_path, mask_file
+from benchmarks.product_cases import photograph
+from data_tools import open_dataset
+from data_tools.images import conform, read_image, resize
+from data_tools.simulate import scenario_folder
+from data_tools.storage import write_json
+from marineseg.card import Card
+from marineseg.models import MODELS, build_model
+from marineseg.run_folder import Run
+from marineseg.runtime import muted, start_tensorflow
+
+RUN_MINUTES = 0.5
+PAN_PIXELS = 2
+
+
+def labelled(out: str, scenario: str, size: list[int], count: int) -> None:
+    dataset, (height, width) = open_dataset(scenario_folder(scenario)), size
+    for folder in ("images", "masks"):
+        Path(out, folder).mkdir()
+    Path(out, "classes.txt").write_text("\n".join(dataset.classes))
+    for index, frame in enumerate(dataset.frames[:: len(dataset) // count][:count]):
+        file = Path(out, "images", f"{index:03d}.jpg")
+        image = resize(dataset.image(frame), (height, width))
+        Image.fromarray(image.squeeze()).save(file, quality=92)
+        Image.fromarray(resize(dataset.mask(frame), (height, width), labels=True)).save(
+            mask_file(file)
+        )
+
+
+def video(out: str, source: str, count: int) -> None:
+    """H.264 as a camera writes it: a slow pan, with a new scene each second."""
+    scenes = (conform(read_image(file), 3, 8) for file in image_files(source))
+    pans = (np.roll(scene, PAN_PIXELS * step, axis=1) for scene in scenes for step in range(30))
+    with av.open(input_path(out, "video"), "w") as container:
+        stream = container.add_stream("libx264", 30, {"preset": "veryfast"})
+        stream.height, stream.width = read_image(image_files(source)[0]).shape[:2]
+        for pixels in itertools.islice(pans, count):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        container.mux(stream.encode())
+
+
+def run(out: str, model: str, data: str, size: list[int]) -> None:
+    """Trained just enough that its masks cost what real ones do to write."""
+    marineseg.train(model, data, out=Path(out, "model"), minutes=RUN_MINUTES, size=size)
+
+
+def scored(out: str, model: str, data: str, minutes: float) -> None:
+    """Trains by the command, so that the time includes all of its start-up."""
+    folder, started = Path(out, "model"), time.monotonic()
+    words = [sys.executable, "train.py", f"--model={model}", f"--data={data}", f"--out={folder}"]
+    subprocess.run([*words, f"--minutes={minutes}"], check=True)
+    seconds, trained = time.monotonic() - started, Run(folder)
+    best = max(point["val_miou"] for point in trained.history)
+    write_json(
+        Path(out, "scores.json"), {"val": best, "test": trained.metrics["miou"], "seconds": seconds}
+    )
+
+
+def exported_run(out: str, source: str, kind: str) -> None:
+    format, _, int8 = kind.partition(" ")
+    marineseg.export(Path(source, "model"), format, Path(out, "model"), int8=bool(int8))
+
+
+def export(out: str, model: str, size: list[int], channels: int, classes: int, int8: bool) -> None:
+    """An OpenVINO export with random weights, which do not change its time."""
+    start_tensorflow()
+    from marineseg.inference.converters import write_openvino
+    from marineseg.inference.serving import for_inference
+
+    card = Card(
+        model=model,
+        classes=tuple(map(str, range(classes))),
+        colours=((0, 0, 0),) * classes,
+        channels=1 if channels == 1 else 3,
+        bits=8,
+        size=(size[0], size[1]),
+        tile=MODELS[model].default.tile,
+        simulated=True,
+        seed=0,
+        data_fingerprint="",
+    )
+    network = build_model(model, classes, channels, dict(MODELS[model].settings))
+    calibration = [photograph(*card.size, channels)[None]] * int8
+    with muted():
+        write_openvino(for_inference(network, card, batch=1), Path(out), calibration)
