@@ -18,4 +18,8 @@ def training_batches(sampler: Sampler, first_step: int = 0) -> tf.data.Dataset:
         return tf.ensure_shape(images, (*shape, channels)), tf.ensure_shape(masks, shape)
 
     steps = tf.data.Dataset.counter(first_step)
-    return steps.map(load, num_parallel_calls=BATCHES_AHEAD).prefetch(BATCHES_AHEAD)
+    # With nothing to tune, the tuner's thread would only delay the stream's closing.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    batches = steps.map(load, num_parallel_calls=BATCHES_AHEAD).prefetch(BATCHES_AHEAD)
+    return batches.with_options(options)

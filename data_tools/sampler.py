@@ -75,7 +75,9 @@ class Sampler:
         if draw >= self.focus:
             epoch, position = divmod(number, len(self.cache))
             image, mask = self.cache[_order(self.seed, epoch, len(self.cache))[position]]
-            busy = _busiest_spot(image, mask, random) if draw < self.focus + self.clutter else None
+            has_choice = mask.shape[0] > self.crop[0] or mask.shape[1] > self.crop[1]
+            aimed = has_choice and draw < self.focus + self.clutter
+            busy = _busiest_spot(image, mask, random) if aimed else None
             return random_view(image, mask, self.crop, self.augmentation, random, busy)
         objects = self._objects[random.choice(len(self._objects), p=self._class_chances)]
         index, (x, y, width, height) = objects[random.integers(len(objects))]

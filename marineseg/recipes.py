@@ -43,6 +43,7 @@ class Recipe(Settings):
     mosaic: PositiveInt = 16
     tile: Side = 1280
     batch_size: PositiveInt | None = None
+    step_pixels: PositiveInt = 2**17
     optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.02
@@ -65,8 +66,15 @@ class Recipe(Settings):
     xla: bool | None = None
 
 
-# A lite model holds a whole 4K frame in little memory, so it needs no tiles.
-LITE = Recipe(optimizer="muon", learning_rate=0.01, weight_decay=0.05, tile=4096)
+# A lite model needs larger steps to keep a CPU busy, and holds a 4K frame without tiles.
+LITE = Recipe(
+    optimizer="muon",
+    learning_rate=0.01,
+    weight_decay=0.1,
+    schedule="poly",
+    step_pixels=2**19,
+    tile=4096,
+)
 
 _PLAIN = Recipe(
     minutes=None,

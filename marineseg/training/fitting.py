@@ -11,7 +11,6 @@ from marineseg.roles import class_roles
 
 SMALL_CROP, LARGE_CROP = 64, 128
 LARGEST_WHOLE_FRAME = 320 * 320
-PIXELS_PER_STEP = 2**17
 FEWEST_CROPS, MOST_CROPS = 4, 32
 
 
@@ -20,7 +19,7 @@ def fit_to_data(recipe: Recipe, dataset: Dataset, frames: Sequence[Frame]) -> Re
     size = max(height, MIN_SIDE), max(width, MIN_SIDE)
     rows, columns = recipe.crop or _suited_crop(dataset, frames, size)
     crop = min(rows, size[0]), min(columns, size[1])
-    crops = min(max(round(PIXELS_PER_STEP / (crop[0] * crop[1])), FEWEST_CROPS), MOST_CROPS)
+    crops = min(max(round(recipe.step_pixels / (crop[0] * crop[1])), FEWEST_CROPS), MOST_CROPS)
     mosaic = 1 if crop == size else recipe.mosaic
     filled = {
         "size": size,
