@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv compiles no bytecode, and TensorFlow takes several times as long to import without it.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint peers bench
 

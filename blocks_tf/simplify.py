@@ -1,6 +1,6 @@
 """Exact rewrites that make a trained network cheaper to run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -11,36 +11,34 @@ from blocks_tf.resize import Upsample
 
 
 class Graph:
-    """Rebuilds a network layer by layer, and lets rules look back at what is built so far."""
+    """Rebuilds a network layer by layer, and lets a rule look back at what is built so far.
 
-    def __init__(self, rules: Sequence["Rule"]) -> None:
-        self._rules = rules
-        self._calls: dict[int, tuple[layers.Layer, Any, Any]] = {}
+    The rule returns a cheaper form of `layer(x)`, or None where it does not apply.
+    """
 
-    def source(self, x: Any) -> tuple[layers.Layer | None, Any]:
+    def __init__(self, rule: Callable[["Graph", Any, Any], KerasTensor | None]) -> None:
+        self._rule = rule
+        self._calls: dict[int, tuple[Any, Any, Any]] = {}
+
+    def source(self, x: Any) -> tuple[Any, Any]:
         """The layer that made `x`, and that layer's input."""
         return self._calls.get(id(x), (None, None))[:2]
 
     def call(self, layer: layers.Layer, x: Any, *more: Any, **options: Any) -> Any:
-        for rule in self._rules:
-            if (rewritten := rule(self, layer, x)) is not None:
-                return rewritten
+        if (rewritten := self._rule(self, layer, x)) is not None:
+            return rewritten
         y = layer(x, *more, **options)
         # Holding y keeps its id from being used again.
         self._calls[id(y)] = layer, x, y
         return y
 
 
-# Returns a cheaper form of `layer(x)`, or None where it does not apply.
-Rule = Callable[[Graph, layers.Layer, Any], KerasTensor | None]
-
-
-def simplified(network: keras.Model, rules: Sequence[Rule] = ()) -> keras.Model:
-    """The same function for inference, rewritten by the general rules and then by `rules`."""
-    # Normalisations go first, as the other rules would part them from their convolutions.
-    for stage in ([fold_norm], [project_before_enlarging, *rules]):
+def simplified(network: keras.Model) -> keras.Model:
+    """The same function, for inference only."""
+    # Normalisations go first, as the other rule would part them from their convolutions.
+    for rule in (fold_norm, project_before_enlarging):
         network = keras.models.clone_model(
-            network, clone_function=lambda layer: layer, call_function=Graph(stage).call
+            network, clone_function=lambda layer: layer, call_function=Graph(rule).call
         )
     return network
 
@@ -48,47 +46,44 @@ def simplified(network: keras.Model, rules: Sequence[Rule] = ()) -> keras.Model:
 def fold_norm(graph: Graph, norm: layers.Layer, x: Any) -> KerasTensor | None:
     """Merges a batch normalisation into the convolution before it."""
     conv, features = graph.source(x)
-    if type(norm) is not layers.BatchNormalization or not is_linear_conv(conv):
+    if type(norm) is not layers.BatchNormalization or not _is_linear_conv(conv):
         return None
-    kernel, bias = affine(conv)
+    kernel, bias = _affine(conv)
     gain, shift, mean, variance = norm.get_weights()
     scale = gain / np.sqrt(variance + norm.epsilon)
-    return graph.call(conv_like(conv, kernel * scale, shift + (bias - mean) * scale), features)
+    return _conv_like(conv, kernel * scale, shift + (bias - mean) * scale, norm.name)(features)
 
 
 def project_before_enlarging(graph: Graph, conv: layers.Layer, x: Any) -> KerasTensor | None:
     """Splits a 1×1 convolution of joined maps, so that each part runs before its upsampling."""
     join, parts = graph.source(x)
-    if not is_projection(conv) or type(join) is not layers.Concatenate:
+    is_projection = _is_linear_conv(conv) and conv.kernel_size == conv.strides == (1, 1)
+    if not is_projection or type(join) is not layers.Concatenate:
         return None
     sources = [graph.source(part) for part in parts]
     if not any(type(layer) is Upsample for layer, _ in sources):
         return None
-    kernel, bias = affine(conv)
+    kernel, bias = _affine(conv)
     kernels = np.split(kernel, np.cumsum([part.shape[-1] for part in parts])[:-1], axis=2)
     terms = []
     for index, (part, (layer, small)) in enumerate(zip(parts, sources, strict=True)):
-        own = conv_like(conv, kernels[index], bias * (index == 0), f"{conv.name}_part{index}")
+        own = _conv_like(conv, kernels[index], bias * (index == 0), f"{conv.name}_part{index}")
         terms.append(layer(own(small)) if type(layer) is Upsample else own(part))
     return layers.Add(dtype=conv.dtype_policy)(terms)
 
 
-def is_linear_conv(layer: Any) -> bool:
+def _is_linear_conv(layer: Any) -> bool:
     return type(layer) is layers.Conv2D and layer.activation is keras.activations.linear
 
 
-def is_projection(layer: Any) -> bool:
-    return is_linear_conv(layer) and layer.kernel_size == layer.strides == (1, 1)
-
-
-def affine(conv: Any) -> tuple[np.ndarray, np.ndarray]:
+def _affine(conv: Any) -> tuple[np.ndarray, np.ndarray]:
     """A convolution's kernel and bias; the bias is zero if it has none."""
     kernel, *bias = conv.get_weights()
     return kernel, bias[0] if bias else np.zeros(kernel.shape[-1], kernel.dtype)
 
 
-def conv_like(conv: Any, kernel: np.ndarray, bias: np.ndarray, name: str = "") -> layers.Conv2D:
-    changes = {"use_bias": True, "kernel_initializer": "zeros", "name": name or conv.name}
+def _conv_like(conv: Any, kernel: np.ndarray, bias: np.ndarray, name: str) -> layers.Conv2D:
+    changes = {"use_bias": True, "kernel_initializer": "zeros", "name": name}
     copy = layers.Conv2D.from_config(conv.get_config() | changes)
     copy.build((None, None, None, kernel.shape[2]))
     copy.set_weights([kernel, bias])

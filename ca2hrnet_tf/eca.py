@@ -19,10 +19,7 @@ class EfficientChannelAttention(Layer):
         size = int((math.log2(input_shape[-1]) + 1) / 2) | 1
         self.kernel = self.add_weight((size,), "random_normal", name="kernel")
 
-    def gate(self, x: Tensor) -> Tensor:
+    def call(self, x: Tensor) -> Tensor:
         along_channels = ops.transpose(mean(x), (0, 1, 3, 2))
         scores = ops.conv(along_channels, ops.reshape(self.kernel, (1, -1, 1, 1)), padding="same")
-        return ops.sigmoid(ops.transpose(scores, (0, 1, 3, 2)))
-
-    def call(self, x: Tensor) -> Tensor:
-        return x * self.gate(x)
+        return x * ops.sigmoid(ops.transpose(scores, (0, 1, 3, 2)))

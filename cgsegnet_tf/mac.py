@@ -1,6 +1,5 @@
 """Multi-scale atrous convolution, the first half of AMF."""
 
-from collections.abc import Callable
 from typing import Any
 
 from keras import ops
@@ -33,15 +32,9 @@ class MAC(Layer):
         ]
 
     def call(self, inputs: list[Tensor]) -> Tensor:
-        return self.convolve(
-            inputs, lambda x, kernel, rate: ops.conv(x, kernel, padding="same", dilation_rate=rate)
-        )
-
-    def convolve(self, inputs: list[Tensor], atrous: Callable[..., Tensor]) -> Tensor:
-        """The layer's result, given a backend's `atrous(x, kernel, rate)`."""
         joined = ops.concatenate(inputs, axis=-1)
         scales = [
-            atrous(joined, kernel, rate)
+            ops.conv(joined, kernel, padding="same", dilation_rate=rate)
             for kernel, (_, rate) in zip(self.kernels, KERNELS_AND_RATES, strict=True)
         ]
         return ops.concatenate(scales, axis=-1)

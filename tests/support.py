@@ -20,6 +20,8 @@ TINY = {
 
 
 def tiny(model):
+    if model.endswith("-lite"):
+        return {"width": 8, "depth": 1}
     return TINY["cgsegnet" if model == "cgsegnet" else "hrnet"]
 
 

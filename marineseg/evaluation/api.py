@@ -101,7 +101,7 @@ def score_into(
         check_replaceable(file)
     worst: list[tuple[float, str, Frame, Any]] = []
     loaded = in_background((frame, dataset.image(frame), dataset.mask(frame)) for frame in frames)
-    predicted = in_background((frame, truth, engine(image)[0]) for frame, image, truth in loaded)
+    predicted = in_background((frame, truth, engine.mask(image)) for frame, image, truth in loaded)
     for frame, truth, mask in tqdm(predicted, "Scoring", len(frames), disable=None, leave=False):
         counts[frame] = frame_counts(truth, mask, card.classes)
         miou = pixel_scores(counts[frame]["confusion"], card.classes)["miou"]

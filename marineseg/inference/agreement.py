@@ -42,13 +42,13 @@ def compare(
     matrices = np.zeros((len(engines), 3, len(classes), len(classes)), np.int64)
     times: list[list[float]] = [[] for _ in engines]
     for frame, truth in samples:
-        expected, _ = reference(frame)
+        expected = reference.mask(frame)
         for engine, own, seconds in zip(engines, matrices, times, strict=True):
             if not seconds:
                 # The first call also allocates and compiles.
-                engine.segment(frame)
+                engine.mask(frame)
             started = time.perf_counter()
-            mask, _ = engine.segment(frame)
+            mask = engine.mask(frame)
             seconds.append(time.perf_counter() - started)
             own[0] += confusion(expected, mask, len(classes))
             if truth is not None:

@@ -40,6 +40,9 @@ class Engine:
         mask, probabilities = self.run(conform(frame, self.card.channels, self.card.bits)[None])
         return mask[0], probabilities[0]
 
+    def mask(self, frame: np.ndarray) -> np.ndarray:
+        return (self.segment if self.logits else self)(frame)[0]
+
     def segment(self, frame: np.ndarray) -> tuple[np.ndarray, Planes]:
         """The frame's mask and logits. OpenCV resizes both ways, far faster than the runtimes."""
         if not self.logits:

@@ -52,6 +52,7 @@ class Plan:
 
 def plan_new(request: Request) -> Plan:
     parent = Run.open(request.init) if request.init else None
+    teacher = Run.open(request.teacher) if request.teacher else None
     name = request.model or (parent.config.model if parent else None)
     entry = model_entry(name)
     architecture = entry.settings
@@ -66,7 +67,8 @@ def plan_new(request: Request) -> Plan:
     scenario = request.scenario or (None if request.data else entry.scenario)
     dataset = open_dataset(data_folder(request.data, scenario))
     seed = request.seed or 0
-    teacher = _open_teacher(request.teacher, dataset) if request.teacher else None
+    if teacher:
+        _check_teacher(teacher, dataset)
     split = _split(dataset, recipe, seed, [run for run in (parent, teacher) if run])
     recipe = fit_to_data(recipe, dataset, split["train"])
     card = Card(
@@ -173,15 +175,13 @@ def _check_parent(parent: Run, request: Request) -> None:
     log.info("Starting from %s", parent.model_file)
 
 
-def _open_teacher(path: PathLike, dataset: Dataset) -> Run:
-    teacher = Run.open(path)
+def _check_teacher(teacher: Run, dataset: Dataset) -> None:
     if unknown := [name for name in dataset.classes if name not in teacher.config.classes]:
         raise InputError(
-            f"{path} cannot teach {', '.join(map(repr, unknown))}. Give --teacher a run that was "
-            "trained on all of this data's classes."
+            f"{teacher.path} cannot teach {', '.join(map(repr, unknown))}. Give --teacher a "
+            "run that was trained on all of this data's classes."
         )
     log.info("Learning also from %s", teacher.model_file)
-    return teacher
 
 
 def _weights_source(

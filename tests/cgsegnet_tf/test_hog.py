@@ -93,5 +93,5 @@ def test_every_op_has_a_gpu_kernel(signed):
         pytest.skip("this TensorFlow was built without GPU kernels")
     graph = tf.function(HOG(signed)).get_concrete_function(tf.TensorSpec((1, 64, 64, 3))).graph
     on_pixels = {op.type for op in graph.get_operations() if op.inputs}
-    assert "AvgPool" in on_pixels and not on_gpu("EncodePng")
+    assert "Mean" in on_pixels and not on_gpu("EncodePng")
     assert [op for op in on_pixels if not on_gpu(op)] == []

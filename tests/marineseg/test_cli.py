@@ -27,6 +27,8 @@ def command(line):
         ("train --model cgsegnet --set branches=locl", "'local'"),
         ("train --model ca2hrnet --size big", "size=big"),
         ("train --model ca2hrnet --resume", "no run"),
+        ("train --model ca2hrnet-lite --pretrained", "no ImageNet weights"),
+        ("train --model ca2hrnet-lite --teacher nowhere", "not a run folder"),
         ("evaluate nowhere", "does not exist"),
         ("predict nowhere . --out out --write movie", "masks,overlays"),
         ("export . --format onnx --out out", "not a run folder"),

@@ -58,8 +58,9 @@ def test_int8_is_calibrated_and_close(name, run, exports, monkeypatch):
     assert np.abs(ours.probabilities - plain.probabilities).max() > 1e-3
 
 
-def test_cgsegnet_exports_in_every_format_with_tiles(harbour):
-    run = train_tiny(harbour, "run", "cgsegnet", epochs=10, tile=64)
+@pytest.mark.parametrize(("model", "tile"), [("cgsegnet", 64), ("cgsegnet-lite", 4096)])
+def test_cgsegnet_exports_in_every_format_tiled_or_whole(model, tile, harbour):
+    run = train_tiny(harbour, "run", model, epochs=10, tile=tile)
     for name in CONVERTED:
         assert marineseg.export(run, name, name).agreement.pixels >= 0.999
 

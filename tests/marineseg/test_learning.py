@@ -6,8 +6,8 @@ import pytest
 import tensorflow as tf
 
 from marineseg.recipes import CGSEGNET_PAPER, Recipe
-from marineseg.training.losses import segmentation_loss
-from marineseg.training.optimizers import FusedAdamW, learning_rate
+from marineseg.training.losses import distillation_loss, segmentation_loss
+from marineseg.training.optimizers import FusedAdamW, Muon, learning_rate
 from marineseg.training.validation import choose_confirmation
 from tests.equations import assert_close, features, softmax
 
@@ -61,6 +61,50 @@ def test_fused_adamw_equals_keras_adamw():
             optimizer.apply([tf.constant(features(4, seed))], [variable])
         results.append(variable.numpy())
     assert_close(*results, 1e-5)
+
+
+def newton_schulz(matrix):
+    x = matrix / np.linalg.norm(matrix)
+    for _ in range(5):
+        gram = x @ x.T
+        x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
+    return x
+
+
+def test_muon_follows_its_equations_and_leaves_narrow_kernels_to_adamw():
+    random = np.random.default_rng(0)
+    shapes = [(3, 3, 8, 16), (1, 1, 16, 40), (12, 12), (1, 1, 16, 3), (16,)]
+    expected = [random.normal(size=shape) for shape in shapes]
+    ours, adam = ([keras.Variable(x, dtype="float32") for x in expected] for _ in range(2))
+    muon, reference, means = Muon(0.1, 0.2), FusedAdamW(0.1, 0.2), [0] * 3
+    for _ in range(3):
+        gradients = [random.normal(size=shape).astype(np.float32) for shape in shapes]
+        muon.apply(list(map(tf.constant, gradients)), ours)
+        reference.apply(list(map(tf.constant, gradients)), adam)
+        for index, gradient in enumerate(gradients[:3]):
+            means[index] = 0.9 * means[index] + gradient.astype(float)
+            ahead = (0.9 * means[index] + gradient).reshape(-1, gradient.shape[-1])
+            step = 0.2 * max(ahead.shape) ** 0.5 * newton_schulz(ahead).reshape(gradient.shape)
+            expected[index] = 0.98 * expected[index] - 0.1 * step
+    for variable, value in zip(ours, [*expected[:3], *map(np.asarray, adam[3:])], strict=True):
+        assert_close(variable, value, 1e-3)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-12, 1, 1e6])
+@pytest.mark.parametrize("side", [8, 128])
+def test_muon_takes_a_bounded_step_on_a_gradient_of_rank_one(scale, side):
+    random = np.random.default_rng(0)
+    gradient = scale * np.outer(random.normal(size=9 * side), random.normal(size=side))
+    variable = keras.Variable(np.zeros_like(gradient), dtype="float32")
+    Muon(1.0, 0).apply([tf.constant(gradient, tf.float32)], [variable])
+    assert np.linalg.norm(variable.numpy(), 2) < 1.3 * 0.2 * (9 * side) ** 0.5
+
+
+def test_distillation_is_the_divergence_of_softened_probabilities():
+    taught = 3 * features(3, 1, (40, 50))
+    theirs, own = softmax(taught / 2), softmax(LOGITS / 2)
+    expected = 4 * np.mean((theirs * np.log(theirs / own)).sum(-1))
+    assert float(distillation_loss(taught, LOGITS)) == pytest.approx(expected, rel=1e-4)
 
 
 def test_schedules():

@@ -9,10 +9,8 @@ import pytest
 import tensorflow as tf
 
 from marineseg.card import Card
-from marineseg.inference.serving import Serving, save_saved_model
-from marineseg.inference.simplify import fold_norms
+from marineseg.inference.serving import for_inference, save_saved_model
 from marineseg.models import MODELS, build_model
-from marineseg.recipes import Recipe
 from marineseg.training.hardware import dtype_policy
 from marineseg.training.kernels import with_fused_kernels
 from marineseg.training.loop import make_step
@@ -34,7 +32,7 @@ def build(name, classes=3, channels=3):
     return network
 
 
-@pytest.mark.parametrize("name", ["ca2hrnet", "cgsegnet"])
+@pytest.mark.parametrize("name", ["ca2hrnet", "cgsegnet", "ca2hrnet-lite", "cgsegnet-lite"])
 def test_the_tables_defaults_are_the_builders(name):
     parameters = inspect.signature(pkgutil.resolve_name(MODELS[name].builder)).parameters
     assert {key: parameters[key].default for key, _ in MODELS[name].settings} == dict(
@@ -72,13 +70,13 @@ def test_gradients_reach_every_weight_and_fused_kernels_keep_them(name):
     [
         *((name, "mixed_bfloat16", False) for name in MODELS),
         *((name, "mixed_bfloat16", True) for name in MODELS),
-        ("cgsegnet", "mixed_float16", True),
+        ("cgsegnet-lite", "mixed_float16", True),
     ],
 )
 def test_training_steps_lower_the_loss(name, precision, xla):
     with dtype_policy(precision):
         network = build(name)
-    recipe = Recipe(xla=xla)
+    recipe = MODELS[name].default.model_copy(update={"xla": xla})
     step = make_step(network, make_optimizer(recipe, network), recipe)
     losses = [float(step(IMAGES, MASKS)) for _ in range(8)]
     assert losses[-1] < losses[0]
@@ -86,7 +84,7 @@ def test_training_steps_lower_the_loss(name, precision, xla):
 
 
 @every_model
-def test_saved_model_and_folded_norms_keep_the_result(name, tmp_path):
+def test_saved_model_and_its_rewrites_keep_the_result(name, tmp_path):
     network = build(name)
     card = Card(
         model=name,
@@ -100,9 +98,9 @@ def test_saved_model_and_folded_norms_keep_the_result(name, tmp_path):
         seed=0,
         data_fingerprint="",
     )
-    folded = fold_norms(network)
-    assert len(folded.non_trainable_weights) < len(network.non_trainable_weights) / 3
-    save_saved_model(Serving(folded, card), tmp_path / "saved")
+    serving = for_inference(network, card)
+    assert len(serving.network.non_trainable_weights) < len(network.non_trainable_weights) / 3
+    save_saved_model(serving, tmp_path / "saved")
     frames = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8)
     served = tf.saved_model.load(tmp_path / "saved").signatures["serving_default"](image=frames)
     standard = (frames.astype(np.float32) - 115) * np.float32(1 / 58)
@@ -128,6 +126,11 @@ for name in {list(MODELS)}:
     assert result.returncode == 0, result.stderr
     for name in MODELS:
         assert_close(np.load(f"{name}.npy"), expected[name], 1e-3)
+
+
+@pytest.mark.parametrize("name", ["ca2hrnet-lite", "cgsegnet-lite"])
+def test_a_lite_model_has_at_most_two_million_parameters(name):
+    assert build_model(name, 7, 3, dict(MODELS[name].settings)).count_params() <= 2_000_000
 
 
 def test_a_model_trains_alone_in_keras_fit():

@@ -13,6 +13,7 @@ import marineseg
 from marineseg.errors import Interrupted
 from marineseg.models import build_model
 from marineseg.run_folder import Run, load_network
+from marineseg.training.plan import Request, plan_new
 from marineseg.training.weights import load_run
 from tests.support import python, scene, train_tiny, write_harbour, write_labelme
 
@@ -67,15 +68,16 @@ def test_a_newer_format_is_refused_by_name(run, tmp_path):
         marineseg.evaluate(tmp_path)
 
 
-def test_a_stopped_run_resumes_to_the_same_weights(harbour):
+@pytest.mark.parametrize("model", ["cgsegnet", "ca2hrnet-lite"])
+def test_a_stopped_run_resumes_to_the_same_weights(model, harbour):
     def stop(batch, logs):
         if batch == 1 and Run.open("broken").history:
             signal.raise_signal(signal.SIGTERM)
 
-    whole = train_tiny(harbour, "whole", "cgsegnet", epochs=3)
+    whole = train_tiny(harbour, "whole", model, epochs=3)
     with pytest.raises(Interrupted):
         callback = keras.callbacks.LambdaCallback(on_train_batch_end=stop)
-        train_tiny(harbour, "broken", "cgsegnet", epochs=3, callbacks=[callback])
+        train_tiny(harbour, "broken", model, epochs=3, callbacks=[callback])
     resumed = marineseg.train(out="broken", resume=True)
     weights = (load_network(run.model_file).get_weights() for run in (whole, resumed))
     assert all(map(np.array_equal, *weights))
@@ -124,6 +126,33 @@ def test_init_keeps_shared_classes_by_name(run):
     old, new = load_network(run.model_file).get_weights(), network.get_weights()
     assert np.array_equal(new[-2][..., 0], old[-2][..., 1]) and np.array_equal(new[5], old[5])
     assert np.allclose(new[0], old[0].sum(2, keepdims=True))
+
+
+def test_a_teacher_outweighs_wrong_labels_and_is_matched_by_class_name(run, harbour, tmp_path):
+    data = shutil.copytree(harbour, tmp_path / "data")
+    (data / "classes.txt").write_text("water\nobstacle\nsky\n")
+    student = train_tiny(data, "student", "ca2hrnet-lite", teacher=run, distillation=50, epochs=10)
+    assert student.config.teacher == str(run.path)
+    image, truth = scene(50)
+    mask = marineseg.load(student / "saved_model").predict(image).mask
+    assert np.mean(np.array([1, 0, 2])[mask] == truth) > 0.85
+
+
+def test_frames_that_a_teacher_learnt_are_never_scored(run, harbour, tmp_path):
+    teacher = shutil.copytree(run, tmp_path / "teacher")
+    names = run.split_names
+    names["train"].append(seen := names["test"].pop())
+    (teacher / "split.json").write_text(json.dumps(names))
+    plan = plan_new(Request("cgsegnet-lite", harbour, None, None, 0, False, None, {}, teacher))
+    assert [frame.name for frame in plan.split["test"]] == names["test"]
+    assert seen not in [frame.name for frame in plan.split["val"]]
+
+
+def test_a_teacher_must_know_every_class(run, tmp_path):
+    for index in range(5):
+        write_labelme(tmp_path / "data" / f"{index}.json", image=scene(index)[0])
+    with pytest.raises(marineseg.InputError, match="cannot teach 'background', 'ship'"):
+        train_tiny("data", "student", "ca2hrnet-lite", teacher=run)
 
 
 def test_data_with_no_foreground_is_refused_and_leaves_no_run(tmp_path):

@@ -1,0 +1,80 @@
+"""`predict`'s quicker way must give what the exported graph gives."""
+
+import keras
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from blocks_tf.resize import classify, padded_input
+from marineseg.card import Card
+from marineseg.inference import planes
+from marineseg.inference.converters import write_openvino
+from marineseg.inference.engines import open_openvino
+from marineseg.inference.openvino_network import bare_network
+from marineseg.inference.serving import Serving
+from tests.equations import assert_close, softmax
+
+
+@given(st.integers(1, 9), st.integers(1, 300), st.integers(1, 700), st.integers(0, 99))
+def test_planes_give_numpys_argmax_and_softmax_ties_included(classes, height, width, seed):
+    logits = np.random.default_rng(seed).integers(-2, 3, (height, width, classes)).astype("f4")
+    by_class = list(np.moveaxis(logits, -1, 0))
+    assert np.array_equal(planes.argmax(by_class), logits.argmax(-1))
+    assert np.abs(np.moveaxis(planes.softmax(by_class), 0, -1) - softmax(logits)).max() < 1e-6
+
+
+def test_a_probability_of_zero_gives_a_finite_logit():
+    assert np.isfinite(planes.to_logits(np.array([[[0, 1]]], np.float32))).all()
+
+
+def brightness_network(channels):
+    """Bright is a ship, dark a buoy, and the rest background."""
+    image, padded = padded_input((None, None, channels))
+    network = keras.Model(image, classify(keras.layers.AveragePooling2D(2)(padded), image, 3, 2))
+    kernel = np.tile([0, 2.5, -2.5], (1, 1, channels, 1)) / channels
+    network.get_layer("classifier").set_weights([kernel, np.array([2, 0, 0])])
+    return network
+
+
+def speckled(size, channels, bits):
+    random, side = np.random.default_rng(0), min(size) // 10
+    frame = random.integers(105, 125, (*size, channels))
+    for level in (180, 255, 50, 185, 45, 0, 175):
+        top, left = random.integers(np.array(size) - side)
+        frame[top : top + side, left : left + side] = level
+    return (frame * 2 ** (bits - 8)).astype(f"uint{bits}")
+
+
+@pytest.mark.parametrize(
+    ("channels", "bits", "size", "confirmation"),
+    [(3, 8, (128, 192), 0), (1, 8, (131, 205), 0.9), (1, 16, (96, 190), 0), (3, 8, (90, 250), 0.9)],
+)
+def test_the_shortcut_equals_the_graph(channels, bits, size, confirmation, tmp_path, monkeypatch):
+    card = Card(
+        model="",
+        classes=("background", "ship", "buoy"),
+        colours=[(0, 0, 0)] * 3,
+        channels=channels,
+        bits=bits,
+        size=size,
+        tile=1280,
+        confirmation=confirmation,
+        simulated=True,
+        seed=0,
+        data_fingerprint="",
+    )
+    serving, cuts = Serving(brightness_network(channels), card, batch=1), []
+    write_openvino(serving, tmp_path, ())
+    monkeypatch.setattr(
+        "marineseg.inference.openvino_network.bare_network",
+        lambda *given: cuts.append(bare_network(*given)) or cuts[-1],
+    )
+    engine = open_openvino(tmp_path / "model.xml")
+    assert cuts[0].output().shape[1] == 3
+    for frame_size, tolerance in ((size, 1e-3), ((size[0], 70), 1e-3), ((301, 333), 0.03)):
+        frame = speckled(frame_size, channels, bits)
+        (expected_mask,), (expected,) = serving.run(frame[None])
+        mask, logits = engine.segment(frame)
+        assert expected_mask.any() and np.mean(mask == expected_mask) > 0.9995
+        assert_close(np.moveaxis(planes.softmax(logits), 0, -1), expected, tolerance)
