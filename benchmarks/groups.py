@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from benchmarks.timing import Call, Case
 
 FOLDER_FRAMES = 30
-VIDEO_FRAMES = 150
 BATCH, BATCHES = 4, 25
 
 
@@ -17,6 +16,7 @@ class Footage:
     working: tuple[int, int]
     scenario: str
     model: str
+    video_frames: int = 150
 
     def __str__(self) -> str:
         seen = "" if self.size == self.working else f" seen at {named(self.working)}"
@@ -36,7 +36,7 @@ class Footage:
 
     @property
     def video(self) -> Call:
-        return Call("materials:video", self.labelled, VIDEO_FRAMES)
+        return Call("materials:video", self.labelled, self.video_frames)
 
     @property
     def run(self) -> Call:
@@ -53,7 +53,7 @@ def named(size: tuple[int, int]) -> str:
 
 SMALL = Footage((256, 256), (256, 256), "2", "ca2hrnet-lite")
 INFRARED = Footage((512, 640), (512, 640), "night", "cgsegnet-lite")
-FULL_HD = Footage((1080, 1920), (1080, 1920), "2", "ca2hrnet-lite")
+FULL_HD = Footage((1080, 1920), (1080, 1920), "2", "ca2hrnet-lite", video_frames=45)
 HALVED_HD = Footage((1080, 1920), (540, 960), "2", "ca2hrnet-lite")
 
 
@@ -103,7 +103,9 @@ def pair(label: str, function: str, frames: int, peer: tuple, product: tuple) ->
 
 def predicting(footage: Footage, kind: str) -> list[Case]:
     source, frames = (
-        (footage.video, VIDEO_FRAMES) if kind == "video" else (footage.labelled, FOLDER_FRAMES)
+        (footage.video, footage.video_frames)
+        if kind == "video"
+        else (footage.labelled, FOLDER_FRAMES)
     )
     label, arguments = f"{kind}, {footage}", (footage.run, source, kind)
     return [

@@ -54,7 +54,8 @@ def video(out: str, source: str, count: int) -> None:
 
 def run(out: str, model: str, data: str, size: list[int]) -> None:
     """Trained just enough that its masks cost what real ones do to write."""
-    marineseg.train(model, data, out=Path(out, "model"), minutes=RUN_MINUTES, size=size)
+    trained = marineseg.train(model, data, out=Path(out, "model"), minutes=RUN_MINUTES, size=size)
+    marineseg.load(trained)
 
 
 def scored(out: str, model: str, data: str, minutes: float) -> None:

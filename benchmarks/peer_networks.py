@@ -1,6 +1,7 @@
 """The peers' networks, from timm and segmentation_models.pytorch, with random weights."""
 
 import sys
+import warnings
 from pathlib import Path
 
 import segmentation_models_pytorch as smp
@@ -55,6 +56,7 @@ def convert(out: str, name: str, size: list[int], channels: int, classes: int) -
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
+    warnings.simplefilter("ignore")
     network, image = build(name, size, channels, classes)
     *_, classifier = (one for one in network.modules() if isinstance(one, torch.nn.Conv2d))
     classifier.bias.data[0] = 1000

@@ -55,21 +55,25 @@ def fold_norm(graph: Graph, norm: layers.Layer, x: Any) -> KerasTensor | None:
 
 
 def project_before_enlarging(graph: Graph, conv: layers.Layer, x: Any) -> KerasTensor | None:
-    """Splits a 1×1 convolution of joined maps, so that each part runs before its upsampling."""
+    """Splits a 1×1 convolution of joined maps, so that the widest runs before its upsampling.
+
+    The upsampling then carries all of the output's channels, which only a wide map repays.
+    """
     join, parts = graph.source(x)
     is_projection = _is_linear_conv(conv) and conv.kernel_size == conv.strides == (1, 1)
     if not is_projection or type(join) is not layers.Concatenate:
         return None
-    sources = [graph.source(part) for part in parts]
-    if not any(type(layer) is Upsample for layer, _ in sources):
+    widths = [part.shape[-1] for part in parts]
+    widest = int(np.argmax(widths))
+    upsample, small = graph.source(parts[widest])
+    if type(upsample) is not Upsample or 2 * widths[widest] <= conv.filters:
         return None
     kernel, bias = _affine(conv)
-    kernels = np.split(kernel, np.cumsum([part.shape[-1] for part in parts])[:-1], axis=2)
-    terms = []
-    for index, (part, (layer, small)) in enumerate(zip(parts, sources, strict=True)):
-        own = _conv_like(conv, kernels[index], bias * (index == 0), f"{conv.name}_part{index}")
-        terms.append(layer(own(small)) if type(layer) is Upsample else own(part))
-    return layers.Add(dtype=conv.dtype_policy)(terms)
+    own = np.repeat(np.arange(len(parts)), widths) == widest
+    coarse = _conv_like(conv, kernel[:, :, own], 0 * bias, f"{conv.name}_coarse")(small)
+    others = layers.Concatenate(dtype=join.dtype_policy)([*parts[:widest], *parts[widest + 1 :]])
+    fine = _conv_like(conv, kernel[:, :, ~own], bias, f"{conv.name}_fine")(others)
+    return layers.Add(dtype=conv.dtype_policy)([fine, upsample(coarse)])
 
 
 def _is_linear_conv(layer: Any) -> bool:

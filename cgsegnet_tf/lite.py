@@ -1,7 +1,7 @@
 """CGSegNet-lite: the paper's ideas at a size that runs in real time on a CPU."""
 
 import keras
-from keras import KerasTensor, layers, ops
+from keras import KerasTensor, layers
 
 from blocks_tf.conv import normalise
 from blocks_tf.layer import Shape
@@ -48,5 +48,16 @@ def CGSegNetLite(
 
 def _hog_cells(image: KerasTensor) -> KerasTensor:
     """A histogram for each 8×8 pixels, from the frame in grey at half its size."""
-    half = layers.AveragePooling2D(2, dtype="float32")(image)
-    return HOG(cell=4, block=1)(ops.mean(half, axis=-1, keepdims=True))
+    # As a fixed convolution, since runtimes are slow to pool three channels.
+    mean = keras.initializers.Constant(1 / (4 * image.shape[-1]))
+    grey = layers.Conv2D(
+        1,
+        2,
+        2,
+        use_bias=False,
+        kernel_initializer=mean,
+        trainable=False,
+        dtype="float32",
+        name="hog_grey",
+    )
+    return HOG(cell=4, block=1)(grey(image))

@@ -15,7 +15,7 @@ from marineseg.runtime import forbid_telemetry
 
 ONNX_OPSET = 17
 # Raw levels, HOG and the logits need more than 8 bits.
-FLOAT_SCOPES = r".*(prepare/|restore/|/hog(_\d+)*/|/classifier).*"
+FLOAT_SCOPES = r".*(prepare/|restore/|/hog(_\w+)?/|/classifier).*"
 
 # Batches of one frame to calibrate on; none for a float export.
 Calibration = Sequence[np.ndarray]

@@ -38,10 +38,10 @@ def test_a_convolution_with_two_readers_keeps_both():
 
 def pyramid(x, kernel):
     half = conv(x, 6, 3, 2)
-    parts = [Upsample(2)(half), x, Upsample(4, "nearest")(conv(half, 8, 3, 2))]
+    parts = [Upsample(2, "nearest")(half), Upsample(4)(conv(half, 8, 3, 2)), x]
     return conv_norm(layers.Concatenate()(parts), 5, kernel)
 
 
 def test_a_projection_moves_ahead_of_upsampling_and_a_wider_kernel_does_not():
-    assert layers.Concatenate not in rewritten(lambda x: pyramid(x, 1))
-    assert layers.Concatenate in rewritten(lambda x: pyramid(x, 3))
+    assert layers.Add in rewritten(lambda x: pyramid(x, 1))
+    assert layers.Add not in rewritten(lambda x: pyramid(x, 3))
