@@ -5,13 +5,14 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.groups import ours, theirs
-from benchmarks.timing import ROOT, Bench, Call
+from benchmarks.groups import theirs
+from benchmarks.timing import ROOT, Bench, Call, Case
 
 SIZE = 256, 256
+FRAMES = 50
 PEER = "unet"
 # A model and its minutes of training.
-ROWS = ((PEER, 10), (PEER, 30), ("ca2hrnet-lite", 4), ("cgsegnet-lite", 4))
+ROWS = ((PEER, 30), ("cgsegnet-lite", 4.5), ("cgsegnet-lite", 29), ("ca2hrnet-lite", 16))
 PLOT = ROOT / "docs/accuracy-latency.svg"
 
 
@@ -19,11 +20,14 @@ def compare(bench: Bench, data: Path) -> None:
     results = [
         json.loads((bench.made(_training(data, *row)) / "scores.json").read_bytes()) for row in ROWS
     ]
-    models = list(dict(ROWS))
-    timings = bench.measure(
-        [(theirs if name == PEER else ours)(name, SIZE, "bf16") for name in models]
-    )
-    latency = {name: one.median for name, one in zip(models, timings, strict=True) if one}
+    trained = {name: _training(data, name, minutes) for name, minutes in ROWS if name != PEER}
+    frames = str(data / "images/val")
+    cases = [
+        Case(name, Call("product_cases:real_frames", run, frames, FRAMES), FRAMES)
+        for name, run in trained.items()
+    ]
+    timings = bench.measure([theirs(PEER, SIZE, "bf16"), *cases])
+    latency = {name: one.median for name, one in zip([PEER, *trained], timings, strict=True) if one}
     print("\n| Model | Training, min | Whole command, min | Validation | Test | ms |")
     print("| --- " * 6 + "|")
     for (name, minutes), scores in zip(ROWS, results, strict=True):

@@ -14,7 +14,7 @@ from benchmarks.inputs import input_path
 from data_tools import open_dataset
 from data_tools.augment import Augmentation
 from data_tools.cache import FrameCache
-from data_tools.images import conform, resize
+from data_tools.images import conform, read_image, resize
 from data_tools.sampler import Sampler
 from marineseg.inference.engines import open_openvino
 from marineseg.inference.formats import OPENVINO_FILE
@@ -51,6 +51,14 @@ def frame(export: str, precision: str) -> Work:
     card = predictor.engine.card
     pixels = photograph(*card.size, card.channels)
     return lambda: predictor.predict(pixels).mask
+
+
+def real_frames(run: str, folder: str, count: int) -> Work:
+    """A trained run as `marineseg.load` gives it, with its confirmation step."""
+    predictor = marineseg.load(Path(run, "model"))
+    print(f"{predictor.engine.card.model} runs on {predictor.engine.name}", file=sys.stderr)
+    frames = [read_image(file) for file in sorted(Path(folder).iterdir())[:count]]
+    return lambda: [predictor.predict(pixels).mask for pixels in frames]
 
 
 def training_step(name: str, batch: int, side: int) -> Work:
