@@ -71,9 +71,11 @@ def project_before_enlarging(graph: Graph, conv: layers.Layer, x: Any) -> KerasT
     kernel, bias = _affine(conv)
     own = np.repeat(np.arange(len(parts)), widths) == widest
     coarse = _conv_like(conv, kernel[:, :, own], 0 * bias, f"{conv.name}_coarse")(small)
-    others = layers.Concatenate(dtype=join.dtype_policy)([*parts[:widest], *parts[widest + 1 :]])
+    # Automatic names would clash with those of a network that another process built.
+    rejoin = layers.Concatenate(dtype=join.dtype_policy, name=f"{conv.name}_inputs")
+    others = rejoin([*parts[:widest], *parts[widest + 1 :]])
     fine = _conv_like(conv, kernel[:, :, ~own], bias, f"{conv.name}_fine")(others)
-    return layers.Add(dtype=conv.dtype_policy)([fine, upsample(coarse)])
+    return layers.Add(dtype=conv.dtype_policy, name=conv.name)([fine, upsample(coarse)])
 
 
 def _is_linear_conv(layer: Any) -> bool:
