@@ -2,3 +2,8 @@
 
 # The coarsest map of every encoder is this many times smaller than the frame.
 MAX_STRIDE = 32
+
+
+def padded_side(side: int) -> int:
+    """The length of a frame's side as an encoder sees it."""
+    return side + -side % MAX_STRIDE

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers, ops
 
-from blocks_tf import MAX_STRIDE
+from blocks_tf import MAX_STRIDE, padded_side
 from blocks_tf.layer import Layer, Shape, Tensor, register
 
 
@@ -45,7 +45,7 @@ class PadToStride(Layer):
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, *sides, channels = input_shape
-        return batch, *(side and side + -side % MAX_STRIDE for side in sides), channels
+        return batch, *(side and padded_side(side) for side in sides), channels
 
 
 @register

@@ -34,7 +34,7 @@ def CA2HRNetLite(
     fine = refine(halve(detail, 4 * width), depth)
     fine, middle = _exchange(fine, refine(halve(fine, 6 * width), depth))
     coarse = refine(halve(middle, 8 * width), depth)
-    # On the finer branches its wide kernels would cost more than all the rest.
+    # Only the coarse branches get C2BA2M2, whose wide kernels are cheap on small maps.
     x = merge(c2ba2m2(coarse), c2ba2m2(middle), 4 * width)
     x = merge(merge(x, fine, 3 * width), detail, 2 * width)
     x = merge(EfficientChannelAttention()(x), stem, width)

@@ -2,7 +2,7 @@
 
 import openvino
 
-from blocks_tf import MAX_STRIDE
+from blocks_tf import padded_side
 from marineseg.card import Card
 
 
@@ -17,8 +17,7 @@ def bare_network(whole: openvino.Model, card: Card) -> openvino.Model | None:
     canvas = 1, *card.size, card.channels
     # With one channel, both layouts are the same in memory, and the converter may choose either.
     entries = _nodes(model, "Reshape", {canvas, (1, 1, *card.size)})
-    padded = (side + -side % MAX_STRIDE for side in card.size)
-    exits = _nodes(model, "Interpolate", {(1, len(card.classes), *padded)})
+    exits = _nodes(model, "Interpolate", {(1, len(card.classes), *map(padded_side, card.size))})
     if not entries or not exits:
         return None
     parameter = openvino.opset13.parameter(canvas, openvino.Type.f32)

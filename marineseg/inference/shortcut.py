@@ -9,7 +9,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from blocks_tf import MAX_STRIDE
+from blocks_tf import padded_side
 from data_tools.images import LEVEL_SPREAD, MEAN_LEVEL, resize, to_levels
 from marineseg.card import CONFIRMATION_CELL, CONFIRMATION_CELLS, RULED_OUT, Card
 from marineseg.inference.planes import Planes, argmax, softmax
@@ -24,7 +24,7 @@ def working_logits(
     canvas = np.zeros((rows, columns, card.channels), np.float32)
     np.subtract(to_levels(frame), np.float32(MEAN_LEVEL), out=canvas[:height, :width])
     canvas *= 1 / LEVEL_SPREAD
-    padded = rows + -rows % MAX_STRIDE, columns + -columns % MAX_STRIDE
+    padded = padded_side(rows), padded_side(columns)
     planes = [resize(plane, padded)[:rows, :columns] for plane in network(canvas[None])[0]]
     if card.confirmation:
         _confirm(planes, class_roles(card.classes).objects, card.confirmation)

@@ -13,7 +13,6 @@ from marineseg.recipes import Recipe
 MOMENTUM = 0.9
 # Shorter than Adam's usual memory of 0.999, which outlasts a whole run on a CPU.
 SQUARES_MOMENTUM = 0.99
-MUON_MOMENTUM = 0.9
 MUON_STEP_RMS = 0.2
 MUON_SHORTEST_SIDE = 8
 NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
@@ -84,8 +83,8 @@ class Muon(FusedAdamW):
             if min(shape) < MUON_SHORTEST_SIDE:
                 others.append(own)
                 continue
-            mean = own.mean.assign(MUON_MOMENTUM * own.mean + own.gradient)
-            ahead = tf.reshape(MUON_MOMENTUM * mean + own.gradient, shape)
+            mean = own.mean.assign(MOMENTUM * own.mean + own.gradient)
+            ahead = tf.reshape(MOMENTUM * mean + own.gradient, shape)
             by_side[min(shape)].append((own.weight, ahead))
         super().descend(others, rate)
         for side, group in by_side.items():

@@ -70,6 +70,7 @@ def test_gradients_reach_every_weight_and_fused_kernels_keep_them(name):
     [
         *((name, "mixed_bfloat16", False) for name in MODELS),
         *((name, "mixed_bfloat16", True) for name in MODELS),
+        ("cgsegnet", "mixed_float16", True),
         ("cgsegnet-lite", "mixed_float16", True),
     ],
 )
