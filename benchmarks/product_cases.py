@@ -67,8 +67,8 @@ def training_step(name: str, batch: int, side: int) -> Work:
     import tensorflow as tf
 
     from marineseg.training import hardware
-    from marineseg.training.loop import make_step
     from marineseg.training.optimizers import make_optimizer
+    from marineseg.training.step import make_step
 
     recipe = MODELS[name].default
     with hardware.dtype_policy(hardware.precision(recipe)):

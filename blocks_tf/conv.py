@@ -27,6 +27,7 @@ def conv(
     stride: int = 1,
     name: str | None = None,
     use_bias: bool = False,
+    rate: int = 1,
 ) -> KerasTensor:
     """A convolution padded evenly on all sides, as in PyTorch.
 
@@ -34,11 +35,15 @@ def conv(
     """
     if stride > 1 and kernel > 1:
         x = layers.ZeroPadding2D(kernel // 2)(x)
+    elif stride > 1 and x.shape[-1] % 16:
+        # On such narrow maps, oneDNN's gradient of a strided 1×1 convolution corrupts memory.
+        x, stride = layers.MaxPooling2D(1, stride)(x), 1
     return layers.Conv2D(
         filters,
         kernel,
         strides=stride,
         padding="same" if stride == 1 else "valid",
+        dilation_rate=rate,
         use_bias=use_bias,
         kernel_initializer="he_uniform",
         name=name,
@@ -53,6 +58,16 @@ def conv_norm(
     names: tuple[str | None, str | None] = (None, None),
     relu: bool = True,
     gain: float = 1.0,
+    rate: int = 1,
 ) -> KerasTensor:
     """Convolution, batch normalisation and an optional ReLU; `names` names the first two."""
-    return normalise(conv(x, filters, kernel, stride, names[0]), names[1], relu, gain)
+    return normalise(conv(x, filters, kernel, stride, names[0], rate=rate), names[1], relu, gain)
+
+
+def layer_norm(x: KerasTensor, name: str | None = None) -> KerasTensor:
+    return layers.LayerNormalization(epsilon=NORM_EPSILON, name=name)(x)
+
+
+def max_pool(x: KerasTensor) -> KerasTensor:
+    """PyTorch's 3×3 pooling at stride 2. After a ReLU, zero padding cannot change a maximum."""
+    return layers.MaxPooling2D(3, strides=2)(layers.ZeroPadding2D(1)(x))

@@ -20,20 +20,33 @@ def sequential(prefix: str) -> tuple[str, str]:
     return f"{prefix}0", f"{prefix}1"
 
 
-def basic_block(x: KerasTensor, filters: int, prefix: str, stride: int = 1) -> KerasTensor:
+def basic_branch(x: KerasTensor, filters: int, prefix: str, stride: int = 1) -> KerasTensor:
     y = conv_norm(x, filters, 3, stride, numbered(prefix, 1))
-    y = conv_norm(y, filters, 3, 1, numbered(prefix, 2), relu=False, gain=RESIDUAL_GAIN)
-    return _add_shortcut(x, y, prefix, stride)
+    return conv_norm(y, filters, 3, 1, numbered(prefix, 2), relu=False, gain=RESIDUAL_GAIN)
 
 
-def bottleneck(x: KerasTensor, filters: int, prefix: str, stride: int = 1) -> KerasTensor:
+def basic_block(x: KerasTensor, filters: int, prefix: str, stride: int = 1) -> KerasTensor:
+    return add_shortcut(x, basic_branch(x, filters, prefix, stride), prefix, stride)
+
+
+def bottleneck(
+    x: KerasTensor, filters: int, prefix: str, stride: int = 1, rate: int = 1
+) -> KerasTensor:
     y = conv_norm(x, filters, 1, 1, numbered(prefix, 1))
-    y = conv_norm(y, filters, 3, stride, numbered(prefix, 2))
+    y = conv_norm(y, filters, 3, stride, numbered(prefix, 2), rate=rate)
     y = conv_norm(y, 4 * filters, 1, 1, numbered(prefix, 3), relu=False, gain=RESIDUAL_GAIN)
-    return _add_shortcut(x, y, prefix, stride)
+    return add_shortcut(x, y, prefix, stride)
 
 
-def _add_shortcut(x: KerasTensor, y: KerasTensor, prefix: str, stride: int) -> KerasTensor:
+def basic_stage(
+    x: KerasTensor, filters: int, depth: int, prefix: str, stride: int = 1
+) -> KerasTensor:
+    for block in range(depth):
+        x = basic_block(x, filters, f"{prefix}{block}-", 1 if block else stride)
+    return x
+
+
+def add_shortcut(x: KerasTensor, y: KerasTensor, prefix: str, stride: int = 1) -> KerasTensor:
     if stride > 1 or x.shape[-1] != y.shape[-1]:
         x = conv_norm(x, y.shape[-1], 1, stride, sequential(f"{prefix}downsample-"), relu=False)
     return layers.ReLU()(layers.Add()([x, y]))

@@ -5,8 +5,13 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers, ops
 
-from blocks_tf import MAX_STRIDE, padded_side
+from blocks_tf import CLASSIFIER, MAX_STRIDE, padded_side
 from blocks_tf.layer import Layer, Shape, Tensor, register
+
+
+def _resize(x: Tensor, size: tuple[Any, Any], method: str = "bilinear") -> Tensor:
+    # Under XLA, the gradient of a resize exists only in float32.
+    return ops.cast(ops.image.resize(ops.cast(x, "float32"), size, interpolation=method), x.dtype)
 
 
 @register
@@ -25,10 +30,7 @@ class Upsample(Layer):
             # XLA has no gradient for a nearest resize, and the export formats want that form.
             return ops.repeat(ops.repeat(x, self.factor, axis=1), self.factor, axis=2)
         _, height, width, _ = ops.shape(x)
-        size = (height * self.factor, width * self.factor)
-        # Under XLA, the gradient of a resize exists only in float32.
-        resized = ops.image.resize(ops.cast(x, "float32"), size, interpolation=self.method)
-        return ops.cast(resized, x.dtype)
+        return _resize(x, (height * self.factor, width * self.factor), self.method)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         batch, height, width, channels = input_shape
@@ -61,14 +63,36 @@ class CropLike(Layer):
         return *input_shape[1][:3], input_shape[0][3]
 
 
+@register
+class ResizeLike(Layer):
+    """Brings the first of two maps to the size of the second, bilinearly."""
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        x, reference = inputs
+        _, height, width, _ = ops.shape(reference)
+        return _resize(x, (height, width))
+
+    compute_output_shape = CropLike.compute_output_shape
+
+
 def padded_input(input_shape: Shape) -> tuple[KerasTensor, KerasTensor]:
     """A network's input, and the same padded for its encoder."""
     image = keras.Input(input_shape, name="image")
     return image, PadToStride(dtype="float32")(image)
 
 
+def class_scores(x: KerasTensor, num_classes: int, name: str = CLASSIFIER) -> KerasTensor:
+    return layers.Conv2D(num_classes, 1, dtype="float32", name=name)(x)
+
+
+def at_image_size(
+    scores: KerasTensor, image: KerasTensor, stride: int, name: str | None = None
+) -> KerasTensor:
+    if stride > 1:
+        scores = Upsample(stride, dtype="float32")(scores)
+    return CropLike(dtype="float32", name=name)([scores, image])
+
+
 def classify(x: KerasTensor, image: KerasTensor, num_classes: int, stride: int) -> KerasTensor:
     """Float32 logits at the size of `image`, from features at `stride`."""
-    x = layers.Conv2D(num_classes, 1, dtype="float32", name="classifier")(x)
-    x = Upsample(stride, dtype="float32")(x)
-    return CropLike(dtype="float32", name="logits")([x, image])
+    return at_image_size(class_scores(x, num_classes), image, stride, "logits")

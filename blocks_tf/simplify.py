@@ -8,6 +8,7 @@ import numpy as np
 from keras import KerasTensor, layers
 
 from blocks_tf.resize import Upsample
+from blocks_tf.side_outputs import SideOutput
 
 
 class Graph:
@@ -35,12 +36,16 @@ class Graph:
 
 def simplified(network: keras.Model) -> keras.Model:
     """The same function, for inference only."""
-    # Normalisations go first, as the other rule would part them from their convolutions.
-    for rule in (fold_norm, project_before_enlarging):
+    # Normalisations go early, as the last rule would part them from their convolutions.
+    for rule in (drop_side_output, fold_norm, project_before_enlarging):
         network = keras.models.clone_model(
             network, clone_function=lambda layer: layer, call_function=Graph(rule).call
         )
     return network
+
+
+def drop_side_output(graph: Graph, layer: layers.Layer, x: Any) -> KerasTensor | None:
+    return x[0] if type(layer) is SideOutput else None
 
 
 def fold_norm(graph: Graph, norm: layers.Layer, x: Any) -> KerasTensor | None:

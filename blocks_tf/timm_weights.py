@@ -7,7 +7,13 @@ import numpy as np
 
 from blocks_tf.residual import ENCODER
 
-NORM_WEIGHTS = ("weight", "bias", "running_mean", "running_var")
+TIMM_NAMES = {
+    "kernel": "weight",
+    "gamma": "weight",
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+}
 
 
 def load_timm_weights(model: keras.Model, state: Mapping[str, np.ndarray]) -> None:
@@ -15,24 +21,25 @@ def load_timm_weights(model: keras.Model, state: Mapping[str, np.ndarray]) -> No
     encoder = [layer for layer in model.layers if layer.name.startswith(ENCODER)]
     if not encoder:
         raise ValueError("this network has no encoder that takes ImageNet weights")
-    for layer, values in [(layer, _weights_for(layer, state)) for layer in encoder]:
-        layer.set_weights(values)
+    found = [(own, _value_for(layer, own, state)) for layer in encoder for own in layer.weights]
+    for weight, value in found:
+        weight.assign(value)
 
 
-def _weights_for(layer: keras.layers.Layer, state: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-    key = layer.name.removeprefix(ENCODER).replace("-", ".")
-    is_conv = isinstance(layer, keras.layers.Conv2D)
-    try:
-        values = [state[f"{key}.{name}"] for name in (("weight",) if is_conv else NORM_WEIGHTS)]
-    except KeyError as error:
-        raise ValueError(f"the weights lack {error}") from None
-    if is_conv:
-        values = [values[0].transpose(2, 3, 1, 0)]
-        if key == "conv1" and layer.kernel.shape[2] == 1:
+def _value_for(
+    layer: keras.layers.Layer, weight: keras.Variable, state: Mapping[str, np.ndarray]
+) -> np.ndarray:
+    module = layer.name.removeprefix(ENCODER).replace("-", ".")
+    key = f"{module}.{TIMM_NAMES.get(weight.name, weight.name)}"
+    if key not in state:
+        raise ValueError(f"the weights lack {key}")
+    value = state[key]
+    if weight.name == "kernel":
+        # A linear layer of timm's is a 1×1 convolution here.
+        value = (value[..., None, None] if value.ndim == 2 else value).transpose(2, 3, 1, 0)
+        if (value.shape[2], weight.shape[2]) == (3, 1):
             # The sum answers to a grey frame as the original does to that frame in RGB.
-            values = [values[0].sum(axis=2, keepdims=True)]
-    if values[0].shape != tuple(layer.weights[0].shape):
-        raise ValueError(
-            f"{key} is {values[0].shape}, and the network's is {layer.weights[0].shape}"
-        )
-    return values
+            value = value.sum(axis=2, keepdims=True)
+    if value.shape != tuple(weight.shape):
+        raise ValueError(f"{key} is {value.shape}, and the network's is {weight.shape}")
+    return value

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import keras
 from keras import ops
 
+from blocks_tf.attention import attend_over_maps
 from blocks_tf.layer import Layer, Tensor, dense, register
 
 
@@ -32,20 +32,5 @@ class PooledSelfAttention(Layer):
 
     def call(self, x: Tensor) -> Tensor:
         pooled = ops.average_pool(x, self.pool, self.pool) if self.pool > 1 else x
-        queries = self._by_head(dense(x, self.query))
-        keys = self._by_head(ops.conv(pooled, self.key))
-        values = self._by_head(dense(pooled, self.value))
-        attend = _attend if keras.backend.backend() == "tensorflow" else ops.dot_product_attention
-        attended = attend(queries, keys, values)
-        return dense(ops.reshape(attended, (-1, *ops.shape(x)[1:])), self.merge)
-
-    def _by_head(self, x: Tensor) -> Tensor:
-        _, height, width, channels = ops.shape(x)
-        return ops.reshape(x, (-1, height * width, self.heads, channels // self.heads))
-
-
-def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """TensorFlow has no fused kernel, and this is the form that OpenVINO fuses."""
-    queries, keys, values = (ops.swapaxes(x, 1, 2) for x in (queries, keys, values))
-    scores = ops.matmul(queries, ops.swapaxes(keys * keys.shape[-1] ** -0.5, 2, 3))
-    return ops.swapaxes(ops.matmul(ops.softmax(scores, axis=-1), values), 1, 2)
+        keys, values = ops.conv(pooled, self.key), dense(pooled, self.value)
+        return dense(attend_over_maps(dense(x, self.query), keys, values, self.heads), self.merge)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from keras import KerasTensor, layers
 
-from blocks_tf.conv import NORM_EPSILON, conv
+from blocks_tf.conv import conv, layer_norm
 from cgsegnet_tf.attention import PooledSelfAttention
 
 PATCH = 4
@@ -25,7 +25,7 @@ def transformer(image: KerasTensor, head_width: int, depths: Sequence[int]) -> l
         else:
             # Eq. 1. With no bias the normalisation would erase a flat patch's brightness.
             x = layers.Conv2D(channels, PATCH, PATCH, bias_initializer="he_uniform")(image)
-        x = _layer_norm(x)
+        x = layer_norm(x)
         for _ in range(depth):
             x = transformer_layer(x, heads, pool)
         features.append(x)
@@ -34,10 +34,6 @@ def transformer(image: KerasTensor, head_width: int, depths: Sequence[int]) -> l
 
 def transformer_layer(x: KerasTensor, heads: int, pool: int) -> KerasTensor:
     """Eq. 4-6: each residual sum is normalised afterwards."""
-    x = _layer_norm(layers.Add()([x, PooledSelfAttention(heads, pool)(x)]))
+    x = layer_norm(layers.Add()([x, PooledSelfAttention(heads, pool)(x)]))
     hidden = layers.Conv2D(FFN_EXPANSION * x.shape[-1], 1, activation="relu")(x)
-    return _layer_norm(layers.Add()([x, layers.Conv2D(x.shape[-1], 1)(hidden)]))
-
-
-def _layer_norm(x: KerasTensor) -> KerasTensor:
-    return layers.LayerNormalization(epsilon=NORM_EPSILON)(x)
+    return layer_norm(layers.Add()([x, layers.Conv2D(x.shape[-1], 1)(hidden)]))

@@ -12,6 +12,8 @@ from data_tools.errors import InputError
 
 IGNORE = 255
 MAX_CLASSES = 255
+MAX_NAME_LENGTH = 200
+MAX_CLASS_FILE_BYTES = 1_000_000
 BACKGROUND = "background"
 IGNORE_NAME = "__ignore__"
 CLASS_FILES = ("classes.txt", "labels.txt")
@@ -48,6 +50,14 @@ def class_name(label: str) -> str:
     return BACKGROUND if name in ("_background_", "__background__") else name
 
 
+def name_fault(label: str) -> str | None:
+    if len(label) > MAX_NAME_LENGTH:
+        return f"is over {MAX_NAME_LENGTH} characters long"
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in class_name(label)):
+        return "holds characters that are not text"
+    return None
+
+
 def numbered_classes(count: int) -> tuple[str, ...]:
     """Names for masks that came with none."""
     return (BACKGROUND, "foreground") if count == 2 else tuple(f"class {i}" for i in range(count))
@@ -63,6 +73,8 @@ def find_class_file(root: Path, files: Sequence[Path]) -> ClassFile | None:
 
 def read_class_file(path: Path) -> ClassFile:
     """One name a line, each optionally followed by `R G B` or `#rrggbb`."""
+    if path.stat().st_size > MAX_CLASS_FILE_BYTES:
+        raise InputError(f"{path} is over 1 MB. A class file has one name a line.")
     content = path.read_bytes()
     try:
         lines = content.decode(json.detect_encoding(content)).splitlines()
@@ -71,6 +83,8 @@ def read_class_file(path: Path) -> ClassFile:
     names: list[str] = []
     ids_by_colour: dict[Colour, int] = {}
     for line in filter(None, map(str.strip, lines)):
+        if fault := name_fault(line):
+            raise InputError(f"{path} has a line that {fault}. Write one name a line.")
         match = _COLOURED_LINE.fullmatch(line)
         name = class_name(match["name"] if match else line)
         if match:

@@ -22,13 +22,13 @@ Size = tuple[int, int]
 def open_image(source: Path | bytes) -> Image.Image:
     """The decoded image, turned upright by its EXIF tag as labelMe and viewers show it."""
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            content = source if isinstance(source, bytes) else source.read_bytes()
-            image = Image.open(io.BytesIO(content), formats=FORMATS)
-        if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
+        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+                image = Image.open(file, formats=FORMATS)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
     except Image.DecompressionBombError:
         raise InputError(f"has over {MAX_PIXELS:,} pixels. Cut it into smaller frames.") from None
     except Image.UnidentifiedImageError:

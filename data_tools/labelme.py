@@ -3,21 +3,29 @@
 import base64
 import json
 import math
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path, PureWindowsPath
+from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from data_tools.classes import BACKGROUND, IGNORE, IGNORE_NAME, MAX_CLASSES, ClassFile, class_name
+from data_tools.classes import (
+    BACKGROUND,
+    IGNORE,
+    IGNORE_NAME,
+    MAX_CLASSES,
+    ClassFile,
+    class_name,
+    name_fault,
+)
 from data_tools.errors import InputError
-from data_tools.files import is_image
 from data_tools.images import Size, read_image
-from data_tools.labels import Findings, Meaning, RawLabels, Source
+from data_tools.labels import Meaning, RawLabels
 
 MAX_JSON_BYTES = 200_000_000
+# Parsed, each value takes up to a hundred bytes, however short its text.
+MAX_JSON_VALUES = 5_000_000
 MAX_COORDINATE = 100_000
 MODEL_LABELLED_FLAG = "model_labelled"
 LINE_WIDTH = 10
@@ -40,71 +48,23 @@ POINT_COUNTS = {
 Document = dict[str, Any]
 
 
-def find_sources(files: Sequence[Path], findings: Findings) -> list[Source]:
-    """Pairs every labelMe file among `files` with its image."""
-    images: dict[str, list[Path]] = defaultdict(list)
-    for file in filter(is_image, files):
-        images[file.stem.lower()].append(file)
-    labels_by_image: dict[Path, Path] = {}
-    for file in files:
-        if file.suffix.lower() != ".json" or not _may_be_labelme(file, images):
-            continue
-        try:
-            document = read_document(file)
-            if "shapes" not in document:
-                continue
-            image = _find_image(file, document, images)
-            if labels_by_image.setdefault(image, file) != file:
-                raise InputError(f"labels the same image as {labels_by_image[image]}. Keep one.")
-        except InputError as error:
-            findings.problems.append(f"{file}: {error}")
-    return [Source(image, label) for image, label in labels_by_image.items()]
-
-
-def _may_be_labelme(file: Path, images: Mapping[str, list[Path]]) -> bool:
-    """Spares other programs' JSON files, which may be huge or malformed, from being parsed."""
-    if file.stem.lower() in images:
-        return True
-    with file.open("rb") as opened:
-        start = opened.read(65536).replace(b"\0", b"")
-    return b'"shapes"' in start or b'"imageData"' in start
-
-
 def read_document(file: Path) -> Document:
     if file.stat().st_size > MAX_JSON_BYTES:
         raise InputError(f"is over {MAX_JSON_BYTES // 10**6} MB. Save it without image data.")
+    content = file.read_bytes()
+    if sum(map(content.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
+        raise InputError(f"holds over {MAX_JSON_VALUES:,} values. Simplify its shapes.")
     try:
-        document = json.loads(file.read_bytes())
+        document = json.loads(content)
     except UnicodeDecodeError:
         raise InputError("is in an encoding such as GBK, not UTF-8. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise InputError("is nested far deeper than any labelMe file. Save it again.") from None
+    except ValueError as error:
         raise InputError(
             f"is cut off or is not JSON ({error}). Save it again in labelMe."
         ) from None
     return document if isinstance(document, dict) else {}
-
-
-def _find_image(file: Path, document: Document, images: Mapping[str, list[Path]]) -> Path:
-    # A Windows path splits at both kinds of slash.
-    stated = PureWindowsPath(str(document.get("imagePath") or file.name))
-    stated_folder = file.parent.joinpath(*stated.parts[:-1]).resolve()
-    named, namesakes = images.get(stated.stem.lower(), []), images.get(file.stem.lower(), [])
-    outside = stated_folder / stated.name
-    for candidates in (
-        [image for image in named if image.parent.resolve() == stated_folder],
-        [outside] if is_image(outside) and outside.is_file() else [],
-        [image for image in namesakes if image.parent == file.parent],
-        [image for image in named if image.parent == file.parent],
-    ):
-        if candidates:
-            return min(candidates, key=lambda image: image.name != stated.name)
-    if document.get("imageData"):
-        return file
-    # A namesake that has its own labelMe file is a frame of another clip.
-    elsewhere = [image for image in named if not image.with_suffix(".json").exists()]
-    if len(elsewhere) == 1:
-        return elsewhere[0]
-    raise InputError(f"its image {stated.name} is missing. Put it beside this file.")
 
 
 def read_embedded_image(file: Path) -> np.ndarray:
@@ -163,6 +123,8 @@ def _parse(shape: Any, number: int) -> tuple[str, str, list[tuple[float, float]]
         raise InputError(f"shape {number} lacks a label or x, y points. Draw it again.") from None
     if not isinstance(label, str | int) or not class_name(str(label)):
         raise InputError(f"shape {number} has no label. Give it one.")
+    if fault := name_fault(str(label)):
+        raise InputError(f"shape {number} has a label that {fault}. Rename it.")
     if kind not in POINT_COUNTS:
         raise InputError(f"shape {number} has the unknown type {kind!r}. Draw it as a polygon.")
     if not all(abs(value) <= MAX_COORDINATE for point in points for value in point):

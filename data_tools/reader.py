@@ -6,7 +6,7 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from data_tools import labelme, mask_folders, masks
+from data_tools import labelme, labelme_files, mask_folders, masks
 from data_tools.classes import MASSMIND_CLASSES, find_class_file
 from data_tools.dataset import Dataset, Frame
 from data_tools.errors import InputError, refuse
@@ -32,7 +32,7 @@ def open_dataset(path: str | os.PathLike[str], strict: bool = True) -> Dataset:
     path = Path(path).expanduser().resolve()
     root, files = locate(path)
     findings = Findings()
-    sources = labelme.find_sources(files, findings)
+    sources = labelme_files.find_sources(files, findings)
     layout = "labelme"
     if not sources and not findings.problems:
         sources = mask_folders.find_sources(root, files, findings)

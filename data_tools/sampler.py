@@ -60,14 +60,23 @@ class Sampler:
         self.focus = focus if has_objects.any() else 0.0
         self._class_chances = rarity / (rarity.sum() or 1)
 
-    def batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        first = int(step) * self.batch_size
-        images, masks = zip(*map(self._view, range(first, first + self.batch_size)), strict=True)
+    def share(self, device: int, devices: int) -> range:
+        """The images of each batch that go to one device. Shares differ by at most one."""
+        return range(device, self.shape[0], devices)
+
+    def batch(self, step: int, share: range | None = None) -> tuple[np.ndarray, np.ndarray]:
+        first, pieces = int(step) * self.batch_size, math.prod(self._grid)
+        numbers = [
+            first + image * pieces + piece
+            for image in share or range(self.shape[0])
+            for piece in range(pieces)
+        ]
+        images, masks = zip(*map(self._view, numbers), strict=True)
         return self._assemble(np.stack(images)), self._assemble(np.stack(masks))
 
     def _assemble(self, crops: np.ndarray) -> np.ndarray:
         grid = crops.reshape(-1, *self._grid, *crops.shape[1:])
-        return grid.swapaxes(2, 3).reshape(*self.shape, *crops.shape[3:])
+        return grid.swapaxes(2, 3).reshape(-1, *self.shape[1:], *crops.shape[3:])
 
     def _view(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         random = np.random.default_rng([self.seed, number])

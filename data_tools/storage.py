@@ -33,17 +33,27 @@ def stamp(*paths: Path) -> str:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yields a scratch path for a file or a new folder, which becomes `path` on success."""
+def atomic(path: Path, replaces_folder: bool = False) -> Iterator[Path]:
+    """Yields a scratch path for a file or a folder, which becomes `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=PARTIAL_PREFIX, dir=path.parent))
     try:
         yield scratch / path.name
+        if replaces_folder and path.is_dir():
+            path.rename(scratch / f"old-{path.name}")
         (scratch / path.name).replace(path)
     finally:
         shutil.rmtree(scratch)
 
 
+def flush_to_disk(path: Path) -> None:
+    """Without this a power cut could keep the rename and lose the content."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
 def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(json.dumps(content, indent=indent, ensure_ascii=False) + "\n", "utf-8")
+        text = json.dumps(content, indent=indent, ensure_ascii=False)
+        # A file name need not be UTF-8. Escaped, its stray bytes read back as they were.
+        scratch.write_text(text + "\n", "utf-8", "backslashreplace")

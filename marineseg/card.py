@@ -39,15 +39,25 @@ class Card(BaseModel):
 
     @classmethod
     def parse(cls, content: str | bytes, origin: Path) -> Self:
+        check_format(content, origin)
         try:
-            version = json.loads(content)["format_version"]
-            if version <= FORMAT_VERSION:
-                return cls.model_validate_json(content)
-        except (ValidationError, ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{origin} is damaged, or marineseg did not write it: {error}"
-            ) from None
+            return cls.model_validate_json(content)
+        except ValidationError as error:
+            raise _damaged(origin, error) from None
+
+
+def check_format(content: str | bytes, origin: Path) -> None:
+    """Refuses a JSON document whose `format_version` is newer than this release."""
+    try:
+        version = int(json.loads(content)["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(origin, error) from None
+    if version > FORMAT_VERSION:
         raise InputError(
             f"{origin} has format version {version}, and this marineseg reads up to "
             f"{FORMAT_VERSION}. Upgrade marineseg."
         )
+
+
+def _damaged(origin: Path, error: Exception) -> InputError:
+    return InputError(f"{origin} is damaged, or marineseg did not write it: {error}")

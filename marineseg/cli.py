@@ -1,8 +1,9 @@
 """The command line: thin wrappers over the Python API."""
 
+import itertools
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
@@ -12,10 +13,11 @@ from typer import Argument, Option
 
 import marineseg
 from data_tools import InputError
-from marineseg.errors import Diverged, ExportFailed, Interrupted
+from marineseg.errors import Diverged, ExportFailed, Interrupted, WorkerLost
 from marineseg.evaluation.tables import summary
 from marineseg.inference.formats import FORMATS
-from marineseg.models import MODELS
+from marineseg.models import MODELS, model_table
+from marineseg.reproduction.catalogue import TABLES
 from marineseg.runtime import log
 
 app = typer.Typer(
@@ -28,6 +30,18 @@ app = typer.Typer(
 
 Model = Annotated[Path, Argument(help="A run folder, or anything that `export` wrote.")]
 Data = Annotated[Path | None, Option(help="Labelled frames: a folder or a zip archive.")]
+Epochs = Annotated[int | None, Option(help="Passes over the training frames.")]
+Minutes = Annotated[float | None, Option(help="Minutes of training for a run [default: 8].")]
+WorkingSize = Annotated[
+    str | None, Option(metavar="HxW", help="The working size [default: to suit the data].")
+]
+BatchSize = Annotated[int | None, Option(help="Crops in each step, over all devices.")]
+RecipeName = Annotated[str | None, Option(help="default or paper.")]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Any setting of the recipe or the model."),
+]
+MoreChanges = Annotated[list[str] | None, Argument(hidden=True)]
 
 
 @app.command()
@@ -40,14 +54,12 @@ def train(
     out: Annotated[
         Path | None, Option(help="The run folder [default: a new one in runs/].")
     ] = None,
-    epochs: Annotated[int | None, Option(help="Passes over the training frames.")] = None,
-    minutes: Annotated[float | None, Option(help="Minutes of training [default: 8].")] = None,
-    size: Annotated[
-        str | None, Option(metavar="HxW", help="The working size [default: to suit the data].")
-    ] = None,
-    batch_size: Annotated[int | None, Option(help="Crops in each step.")] = None,
+    epochs: Epochs = None,
+    minutes: Minutes = None,
+    size: WorkingSize = None,
+    batch_size: BatchSize = None,
     seed: Annotated[int | None, Option(help="For the split, the weights and the order.")] = None,
-    recipe: Annotated[str | None, Option(help="default or paper.")] = None,
+    recipe: RecipeName = None,
     pretrained: Annotated[
         bool, Option("--pretrained", help="Start from ImageNet weights.")
     ] = False,
@@ -59,16 +71,11 @@ def train(
         Path | None, Option(metavar="RUN", help="Also learn this run's probabilities.")
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,
-    changes: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Any setting of the recipe or the model."),
-    ] = None,
-    more_changes: Annotated[list[str] | None, Argument(hidden=True)] = None,
+    changes: Changes = None,
+    more_changes: MoreChanges = None,
 ) -> None:
     """Train a model, score it and export a SavedModel."""
     flags = {"epochs": epochs, "minutes": minutes, "size": size, "batch_size": batch_size}
-    settings = _parse_settings([*(changes or ()), *(more_changes or ())])
-    settings |= {key: value for key, value in flags.items() if value is not None}
     run = marineseg.train(
         model,
         data,
@@ -80,21 +87,25 @@ def train(
         init=init,
         teacher=teacher,
         resume=resume,
-        **settings,
+        **_settings(marineseg.train, flags, changes, more_changes),
     )
-    print(f"\n{summary(run.metrics)}\n\nSavedModel: {run / 'saved_model'}")
+    # Only the chief of several workers is sure to have the folder.
+    if (run / "metrics.json").exists():
+        print(f"\n{summary(run.metrics)}\n\nSavedModel: {run / 'saved_model'}")
 
 
-def _parse_settings(changes: Sequence[str]) -> dict[str, Any]:
+def _settings(
+    function: Callable[..., Any], flags: dict[str, Any], *changes: Sequence[str] | None
+) -> dict[str, Any]:
     settings = {}
-    for change in changes:
+    for change in itertools.chain(*filter(None, changes)):
         key, equals, value = change.partition("=")
         if not equals:
             raise InputError(f"{change!r} is not a setting. Write it as --set KEY=VALUE.")
-        if key in signature(marineseg.train).parameters:
+        if key in signature(function).parameters:
             raise InputError(f"{key} is not a setting. Give it as --{key}.")
         settings[key.replace("-", "_")] = value
-    return settings
+    return settings | {key: value for key, value in flags.items() if value is not None}
 
 
 @app.command()
@@ -168,6 +179,49 @@ def inspect(
 
 
 @app.command()
+def models() -> None:
+    """List the models, with their sizes and sources."""
+    print(model_table())
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], Argument(help="Run folders, or folders that `evaluate` wrote.")],
+) -> None:
+    """Tell whether runs differ from the first by more than noise."""
+    print(marineseg.compare(runs))
+
+
+@app.command()
+def reproduce(
+    table: Annotated[str, Argument(help=f"One of: {', '.join(TABLES)}.")],
+    data: Data = None,
+    out: Annotated[
+        Path | None, Option(help="The folder for the runs and the table [default: in tables/].")
+    ] = None,
+    epochs: Epochs = None,
+    minutes: Minutes = None,
+    seeds: Annotated[int, Option(help="Runs of each row, all on one split.")] = 1,
+    only: Annotated[str | None, Option(metavar="ROW,...", help="Only these rows.")] = None,
+    size: WorkingSize = None,
+    batch_size: BatchSize = None,
+    recipe: RecipeName = None,
+    changes: Changes = None,
+    more_changes: MoreChanges = None,
+) -> None:
+    """Train and score every row of a paper's table. Run it again to go on."""
+    flags = {"epochs": epochs, "minutes": minutes, "size": size, "batch_size": batch_size}
+    settings = _settings(marineseg.reproduce, flags, changes, more_changes)
+    rows = only.split(",") if only else None
+    outcome = marineseg.reproduce(
+        table, data, out=out, recipe=recipe, seeds=seeds, only=rows, **settings
+    )
+    print(outcome)
+    if outcome.failures:
+        raise typer.Exit(1)
+
+
+@app.command()
 def download(
     name: Annotated[str, Argument(help="The data set: massmind.")],
     out: Annotated[Path, Option(help="The folder for its archives.")] = Path("massmind"),
@@ -190,7 +244,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="marineseg")
     except InputError as error:
         _fail(error, 2)
-    except (Diverged, ExportFailed, OSError) as error:
+    except (Diverged, ExportFailed, WorkerLost, OSError) as error:
         _fail(error, 1)
     except Interrupted as stop:
         print(stop, file=sys.stderr)

@@ -8,9 +8,16 @@ class Diverged(RuntimeError):
 class Interrupted(BaseException):
     """A signal stopped training, after a checkpoint was saved."""
 
-    def __init__(self, signal_number: int) -> None:
-        super().__init__("Stopped and saved. Run the same command with --resume to go on.")
+    def __init__(
+        self, signal_number: int, advice: str = "Run the same command with --resume to go on."
+    ) -> None:
+        super().__init__(f"Stopped and saved. {advice}")
         self.signal_number = signal_number
+
+
+class WorkerLost(RuntimeError):
+    def __init__(self) -> None:
+        super().__init__("A worker was lost. Start all workers again, with --resume.")
 
 
 class ExportFailed(RuntimeError):

@@ -9,6 +9,7 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
 )
@@ -62,6 +63,7 @@ class Recipe(Settings):
     colour: Share = 0.2
     confirm: bool = True
     holdout: bool = True
+    trial: NonNegativeInt = 0
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     xla: bool | None = None
 
@@ -75,6 +77,9 @@ LITE = Recipe(
     step_pixels=2**19,
     tile=4096,
 )
+
+# For the baselines, and for every row of a table. Muon suits short runs from random weights.
+SHARED = Recipe(optimizer="muon", schedule="poly", clutter=0.2)
 
 _PLAIN = Recipe(
     minutes=None,

@@ -2,10 +2,12 @@
 
 import json
 import os
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import safetensors
+from filelock import FileLock
 
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.simulate import scenario_folder
@@ -13,10 +15,6 @@ from data_tools.splits import Split
 from data_tools.storage import write_json
 from marineseg.card import Card
 from marineseg.recipes import Recipe
-from marineseg.runtime import start_tensorflow
-
-if TYPE_CHECKING:
-    import keras
 
 PathLike = str | os.PathLike[str]
 
@@ -31,7 +29,13 @@ class RunConfig(Card):
     pretrained: str | None
     init: str | None
     teacher: str | None = None
+    own_model: bool = False
     versions: dict[str, str]
+
+    @property
+    def training_seed(self) -> int:
+        """For the starting weights and the order of the data. `seed` alone decides the split."""
+        return (self.seed + self.recipe.trial) % 2**32
 
     @property
     def card(self) -> Card:
@@ -60,6 +64,30 @@ class Run:
 
     def write_config(self, config: RunConfig) -> None:
         write_json(self / "config.json", config.model_dump(mode="json"))
+
+    def write_history(self, history: list[dict[str, float]]) -> None:
+        write_json(self / "history.json", history)
+
+    def lock(self) -> FileLock:
+        """Held by the process that trains here."""
+        return FileLock(self / ".lock")
+
+    @property
+    def checkpoint_file(self) -> Path:
+        return self / "checkpoint/state.safetensors"
+
+    @property
+    def start_file(self) -> Path:
+        """A model of the user's own, as it was given."""
+        return self / "checkpoint/start.keras"
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether its budget is spent and its report is written."""
+        if not (self / "report.html").exists() or not self.checkpoint_file.exists():
+            return False
+        with safetensors.safe_open(self.checkpoint_file, "np") as stored:
+            return json.loads(stored.metadata()["state"])["finished"]
 
     @property
     def config(self) -> RunConfig:
@@ -99,16 +127,3 @@ class Run:
 
     def split(self, dataset: Dataset) -> Split:
         return {part: dataset.named(names) for part, names in self.split_names.items()}
-
-
-def load_network(path: Path) -> "keras.Model":
-    """Opens a `.keras` file in safe mode, so that no code in it runs."""
-    if not zipfile.is_zipfile(path):
-        raise InputError(f"{path} is cut off or is not a Keras model. Copy it again.")
-    start_tensorflow()
-    import keras
-
-    import ca2hrnet_tf  # noqa: F401  (registers its layers)
-    import cgsegnet_tf  # noqa: F401
-
-    return keras.saving.load_model(path, compile=False, safe_mode=True)

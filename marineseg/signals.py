@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 @contextmanager
 def caught_signals() -> Iterator[list[int]]:
-    """Collects Ctrl-C and SIGTERM in a list. A second one stops at once."""
+    """Collects Ctrl-C and SIGTERM in a list. A second Ctrl-C stops at once."""
     caught: list[int] = []
 
     def note(number: int, _: object) -> None:
-        if caught:
+        if number == signal.SIGINT and number in caught:
             raise KeyboardInterrupt
         caught.append(number)
 

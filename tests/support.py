@@ -8,21 +8,30 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from PIL import Image
 
 import marineseg
+from marineseg.models import MODELS
+from marineseg.run_folder import Run
+from marineseg.settings import as_text
 
 ROOT = Path(__file__).parent.parent
 TINY = {
-    "hrnet": {"width": 8, "stem_width": 8, "modules": (1, 1, 1), "blocks": 1},
-    "cgsegnet": {"width": 8, "local_depths": (1, 1, 1, 1), "global_depths": (1, 1, 1, 1)},
+    "width": 8,
+    "stem_width": 8,
+    "head_width": 8,
+    "modules": (1, 1, 1),
+    "blocks": 1,
+    "depth": 1,
+    "depths": (2, 1, 1, 1),
+    "local_depths": (1, 1, 1, 1),
+    "global_depths": (1, 1, 1, 1),
 }
 
 
 def tiny(model):
-    if model.endswith("-lite"):
-        return {"width": 8, "depth": 1}
-    return TINY["cgsegnet" if model == "cgsegnet" else "hrnet"]
+    return {key: TINY[key] for key, _ in MODELS[model].settings if key in TINY}
 
 
 def shared(name):
@@ -89,6 +98,38 @@ def environment(**more):
 def python(*arguments, **variables):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=environment(**variables))
+
+
+def start(*arguments, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(command, env=environment(**variables), **pipes)
+
+
+def read_until(process, text):
+    seen = ""
+    while text not in (line := process.stdout.readline()):
+        assert line, seen
+        seen += line
+
+
+def train_command(data, out, model="ca2hrnet-lite", **settings):
+    changes = tiny(model) | {"batch_size": 4, "precision": "float32"} | settings
+    options = [f"--set={key}={as_text(value)}" for key, value in changes.items()]
+    return [
+        "-m",
+        "marineseg",
+        "train",
+        f"--model={model}",
+        f"--data={data}",
+        f"--out={out}",
+        *options,
+    ]
+
+
+def checkpoint(run):
+    stored = safetensors.numpy.load_file(Run.open(run).checkpoint_file)
+    return [stored[str(index)] for index in range(len(stored))]
 
 
 def write_video(path, frames, times=None, rate=10, **options):

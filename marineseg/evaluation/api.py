@@ -15,6 +15,7 @@ from data_tools.storage import write_json
 from marineseg.card import Card
 from marineseg.evaluation.pixels import pixel_scores
 from marineseg.evaluation.scores import add_up, frame_counts, intervals, scores
+from marineseg.evaluation.tallies import Tally
 from marineseg.inference.engines import Engine, open_engine
 from marineseg.inference.formats import recognise
 from marineseg.overlap import in_background
@@ -122,6 +123,7 @@ def score_into(
         "intervals": intervals(counts, card.classes),
         "confusion": total["confusion"].tolist(),
     }
+    Tally.of(counts, card.classes).write(folder)
     write_json(folder / "metrics.json", metrics)
     shown = [(frame, miou, mask) for miou, _, frame, mask in worst]
     write_report(folder / "report.html", metrics, card, dataset, shown, history)

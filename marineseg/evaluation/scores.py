@@ -52,19 +52,21 @@ def independent_blocks(frames: Sequence[Frame]) -> list[list[Frame]]:
     return blocks
 
 
+def resamples(blocks: int) -> np.ndarray:
+    """[resample, block]: how often each block is drawn. One block allows no resample."""
+    chances = np.full(blocks, 1 / blocks)
+    return np.random.default_rng(0).multinomial(blocks, chances, RESAMPLES * (blocks > 1))
+
+
 def intervals(counts: dict[Frame, Counts], classes: Sequence[str]) -> dict[str, Any]:
     """Percentile intervals of the main scores. With one block there are none."""
     blocks = [
         add_up([counts[frame] for frame in block]) for block in independent_blocks(list(counts))
     ]
     stacked = {key: np.stack([block[key] for block in blocks]) for key in blocks[0]}
-    chances = np.full(len(blocks), 1 / len(blocks))
-    draws = np.random.default_rng(0).multinomial(
-        len(blocks), chances, RESAMPLES * (len(blocks) > 1)
-    )
     resampled = [
         scores({key: np.tensordot(draw, value, 1) for key, value in stacked.items()}, classes)
-        for draw in draws
+        for draw in resamples(len(blocks))
     ]
 
     def interval(values: Any) -> list[float] | None:

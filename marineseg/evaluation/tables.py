@@ -5,6 +5,8 @@ from typing import Any
 
 from tabulate import tabulate
 
+from marineseg.evaluation.tallies import Difference
+
 OVERALL = {
     "miou": "mean IoU",
     "fwiou": "frequency-weighted IoU",
@@ -17,20 +19,33 @@ OVERALL = {
 
 @dataclass(frozen=True)
 class Table:
+    """`text` numbers the columns that hold words, which are set to the left."""
+
     header: list[str]
     rows: list[list[Any]]
+    text: tuple[int, ...] = (0,)
 
     def __str__(self) -> str:
-        alignment = ["left", *["right"] * (len(self.header) - 1)] if self.rows else None
-        return tabulate(self.rows, self.header, disable_numparse=True, colalign=alignment)
+        return self.formatted("simple")
+
+    def formatted(self, style: str) -> str:
+        sides = ["left" if column in self.text else "right" for column in range(len(self.header))]
+        alignment = sides if self.rows else None
+        return tabulate(self.rows, self.header, style, disable_numparse=True, colalign=alignment)
 
 
 def percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{100 * fraction:.2f}"
 
 
-def _span(interval: list[float] | None) -> str:
+def span(interval: list[float] | None) -> str:
     return " to ".join(map(percent, interval)) if interval else "-"
+
+
+def difference_cells(difference: Difference | None) -> list[str]:
+    if difference is None:
+        return ["", "", ""]
+    return [f"{100 * difference.value:+.2f}", span(difference.interval), difference.verdict]
 
 
 def headline(metrics: dict[str, Any]) -> str:
@@ -51,17 +66,17 @@ def footnote(metrics: dict[str, Any]) -> str:
 def score_tables(metrics: dict[str, Any]) -> list[Table]:
     intervals, objects = metrics["intervals"], metrics["objects"]
     overall = [
-        [label, percent(metrics[key]), _span(intervals[key])]
+        [label, percent(metrics[key]), span(intervals[key])]
         for key, label in OVERALL.items()
         if metrics[key] is not None
     ]
-    overall.append(["object F1", percent(objects["f1"]), _span(intervals["object_f1"])])
+    overall.append(["object F1", percent(objects["f1"]), span(intervals["object_f1"])])
     columns = ("precision", "recall", "f1", "boundary_iou")
     by_class = [
         [
             name,
             percent(iou),
-            _span(intervals["iou"][name]),
+            span(intervals["iou"][name]),
             *(percent(metrics[key][name]) for key in columns),
         ]
         for name, iou in metrics["iou"].items()

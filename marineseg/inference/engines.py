@@ -15,7 +15,8 @@ from marineseg.card import Card
 from marineseg.inference.formats import CARD_KEY, OUTPUTS, SAVED_MODEL_CARD, recognise
 from marineseg.inference.planes import Planes, argmax, to_logits
 from marineseg.inference.shortcut import working_logits
-from marineseg.run_folder import Run, load_network
+from marineseg.keras_file import load_network
+from marineseg.run_folder import Run
 from marineseg.runtime import forbid_telemetry, muted, start_tensorflow
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import openvino
 
-from blocks_tf import padded_side
+from blocks_tf import CLASSIFIER, padded_side
 from marineseg.card import Card
 
 
@@ -18,11 +18,16 @@ def bare_network(whole: openvino.Model, card: Card) -> openvino.Model | None:
     # With one channel, both layouts are the same in memory, and the converter may choose either.
     entries = _nodes(model, "Reshape", {canvas, (1, 1, *card.size)})
     exits = _nodes(model, "Interpolate", {(1, len(card.classes), *map(padded_side, card.size))})
-    if not entries or not exits:
+    if not entries or not exits or not _follows_classifier(exits[-1]):
         return None
     parameter = openvino.opset13.parameter(canvas, openvino.Type.f32)
     entries[0].input(0).replace_source_output(parameter.output(0))
     return openvino.Model([exits[-1].input_value(0)], [parameter])
+
+
+def _follows_classifier(node: openvino.Node) -> bool:
+    """Some networks enlarge other maps, which may happen to have a channel for each class."""
+    return f"/{CLASSIFIER}" in node.input_value(0).get_node().get_friendly_name()
 
 
 def _nodes(model: openvino.Model, kind: str, shapes: set[tuple[int, ...]]) -> list[openvino.Node]:

@@ -144,7 +144,8 @@ def save_saved_model(serving: Serving, path: Path) -> None:
     module.classes = tf.Variable(serving.card.classes, trainable=False)
     module.colours = tf.Variable(serving.card.colours, trainable=False)
     module.serve = serving.function
-    with atomic(path) as scratch:
+    # A resumed run may have exported an earlier best.
+    with atomic(path, replaces_folder=True) as scratch:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(module, str(scratch), serving.function.get_concrete_function(), options)
         (scratch / SAVED_MODEL_CARD).parent.mkdir()

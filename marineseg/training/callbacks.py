@@ -1,17 +1,14 @@
 """The Keras callbacks of every run: the best model, TensorBoard and the progress bar."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import keras
 import tensorflow as tf
 from tqdm import tqdm
 
-from data_tools.storage import atomic
+from marineseg.keras_file import save_network
 from marineseg.run_folder import Run
 from marineseg.runtime import log
-from marineseg.training.checkpoint import flush_to_disk
 from marineseg.training.loop import Trainer
 
 STEPS_PER_POINT = 10
@@ -27,24 +24,7 @@ class KeepBest(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if logs["val_miou"] >= max(past["val_miou"] for past in self.trainer.state.history):
-            with atomic(self.run / "model.keras") as scratch, _portable(self.trainer.network):
-                self.trainer.network.save(scratch)
-                flush_to_disk(scratch)
-
-
-@contextmanager
-def _portable(network: keras.Model) -> Iterator[None]:
-    """In float32 and with no optimizer, so that the file is small and runs well anywhere."""
-    policies = {layer: layer.dtype_policy for layer in network.layers}
-    optimizer, network.optimizer = network.optimizer, None
-    for layer in policies:
-        layer.dtype_policy = "float32"
-    try:
-        yield
-    finally:
-        network.optimizer = optimizer
-        for layer, policy in policies.items():
-            layer.dtype_policy = policy
+            save_network(self.trainer.network, self.run / "model.keras")
 
 
 class TensorBoard(keras.callbacks.Callback):

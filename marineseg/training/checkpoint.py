@@ -1,25 +1,17 @@
 """The checkpoint: weights, optimizer and position in one file, replaced atomically."""
 
 import json
-import os
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import keras
 import safetensors.numpy
 
 from data_tools import InputError
-from data_tools.storage import atomic, write_json
+from data_tools.storage import atomic, flush_to_disk
 from marineseg.run_folder import Run
 from marineseg.runtime import log
 from marineseg.training.loop import State, Trainer
-
-
-def flush_to_disk(path: Path) -> None:
-    """Without this a power cut could keep the rename and lose the content."""
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
 
 
 class Checkpoint(keras.callbacks.Callback):
@@ -29,10 +21,6 @@ class Checkpoint(keras.callbacks.Callback):
         self.trainer = trainer
         self._variables = [*trainer.network.variables, *trainer.optimizer.variables]
 
-    @staticmethod
-    def file(run: Run) -> Path:
-        return run / "checkpoint" / "state.safetensors"
-
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.save()
 
@@ -40,17 +28,17 @@ class Checkpoint(keras.callbacks.Callback):
         values = {
             str(index): variable.numpy()[...] for index, variable in enumerate(self._variables)
         }
-        with atomic(self.file(self.run)) as scratch:
+        with atomic(self.run.checkpoint_file) as scratch:
             state = {"state": json.dumps(asdict(self.trainer.state))}
             try:
                 safetensors.numpy.save_file(values, scratch, metadata=state)
             except safetensors.SafetensorError as error:
-                raise OSError(f"{self.file(self.run)} could not be written: {error}") from None
+                raise OSError(f"{self.run.checkpoint_file} could not be written: {error}") from None
             flush_to_disk(scratch)
-        write_json(self.run / "history.json", self.trainer.state.history)
+        self.run.write_history(self.trainer.state.history)
 
     def restore(self) -> None:
-        file = self.file(self.run)
+        file = self.run.checkpoint_file
         if not file.exists():
             return
         try:
@@ -60,5 +48,4 @@ class Checkpoint(keras.callbacks.Callback):
                     variable.assign(stored.get_tensor(str(index)).reshape(variable.shape))
         except safetensors.SafetensorError as error:
             raise InputError(f"{file} is damaged ({error}). Go on with --init instead.") from None
-        write_json(self.run / "history.json", self.trainer.state.history)
         log.info("Resuming at step %d", self.trainer.state.step)

@@ -1,60 +1,77 @@
 """A training job from its starting weights to its scores and SavedModel."""
 
-import shutil
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 
 import keras
+import tensorflow as tf
 
-from blocks_tf.simplify import simplified
+from data_tools import InputError
 from data_tools.augment import Augmentation
 from data_tools.cache import FrameCache
 from data_tools.sampler import Sampler
 from data_tools.splits import scored_part
-from marineseg.errors import Diverged
+from data_tools.storage import digest
+from marineseg.errors import Diverged, WorkerLost
 from marineseg.evaluation.api import score_into
 from marineseg.inference.engines import Engine, open_serving
 from marineseg.inference.serving import save_saved_model
-from marineseg.models import build_model
-from marineseg.run_folder import Run, RunConfig
+from marineseg.keras_file import save_network
+from marineseg.run_folder import Run
 from marineseg.runtime import log
-from marineseg.training import hardware, weights
+from marineseg.training import networks
 from marineseg.training.callbacks import KeepBest, ProgressBar, TensorBoard
 from marineseg.training.checkpoint import Checkpoint
+from marineseg.training.claiming import claimed
+from marineseg.training.fitting import spread_over
 from marineseg.training.loop import Trainer
 from marineseg.training.plan import Plan
+from marineseg.training.team import Team
 from marineseg.training.validation import Validation
 
 
-def starting_network(config: RunConfig, run: Run) -> keras.Model:
-    keras.utils.set_random_seed(config.seed)
-    network = _build(config, config)
-    if Checkpoint.file(run).exists():
-        return network
-    if config.pretrained:
-        weights.load_imagenet(network, config.pretrained)
-    if config.init:
-        weights.load_run(network, Run.open(config.init), config)
-    return network
+def run_job(
+    plan: Plan,
+    run: Run,
+    own_model: keras.Model | None,
+    callbacks: Sequence[keras.callbacks.Callback],
+    strategy: tf.distribute.Strategy | None,
+) -> None:
+    team = Team(strategy)
+    recipe = spread_over(plan.config.recipe, team.size, plan.batch_is_ours)
+    plan = replace(plan, config=plan.config.model_copy(update={"recipe": recipe}))
+    if team.size > 1:
+        log.info("Sharing each batch of %d crops among %d devices", recipe.batch_size, team.size)
+    try:
+        _check_agreement(team, plan, run)
+        with team.strategy.scope():
+            network = networks.starting_network(plan.config, run, own_model)
+        with claimed(run, plan) if team.is_chief else nullcontext():
+            if team.is_chief and plan.config.own_model and not run.start_file.exists():
+                save_network(network, run.start_file)
+            _train(network, plan, run, callbacks, team)
+        # A worker that left early would look lost to the chief.
+        team.gather([0])
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        if team.workers == 1:
+            raise
+        raise WorkerLost from error
 
 
-def _build(architecture: RunConfig, config: RunConfig) -> keras.Model:
-    """The model of `architecture`, with the classes, channels and precision of `config`."""
-    with hardware.dtype_policy(hardware.precision(config.recipe)):
-        return build_model(
-            architecture.model, len(config.classes), config.channels, architecture.model_settings
+def _check_agreement(team: Team, plan: Plan, run: Run) -> None:
+    """Workers on different plans would train on in silence, to no sound result."""
+    config = plan.config
+    shared = config.card, config.model_settings, config.recipe, run.checkpoint_file.exists()
+    keys = team.gather([int(digest(shared)[:12], 16)])
+    if (keys != keys[0]).any():
+        raise InputError(
+            "The workers differ in their settings, data or checkpoint. Give each the same "
+            "command, the same frames, and a run folder that all of them can read."
         )
 
 
-def _teacher(config: RunConfig) -> keras.Model | None:
-    if not config.teacher:
-        return None
-    run = Run.open(config.teacher)
-    network = _build(run.config, config)
-    weights.load_run(network, run, config)
-    return simplified(network)
-
-
-def make_sampler(plan: Plan) -> Sampler:
+def _sampler(plan: Plan) -> Sampler:
     recipe = plan.config.recipe
     assert recipe.crop and recipe.batch_size, "the plan fills these in"
     return Sampler(
@@ -64,25 +81,36 @@ def make_sampler(plan: Plan) -> Sampler:
         Augmentation(
             recipe.flip, recipe.flip_vertical, recipe.rotation, recipe.zoom, recipe.colour
         ),
-        seed=plan.config.seed,
+        seed=plan.config.training_seed,
         focus=recipe.focus,
         clutter=recipe.clutter,
         mosaic=recipe.mosaic,
     )
 
 
-def run_to_end(
-    network: keras.Model, plan: Plan, run: Run, callbacks: Sequence[keras.callbacks.Callback]
+def _train(
+    network: keras.Model,
+    plan: Plan,
+    run: Run,
+    callbacks: Sequence[keras.callbacks.Callback],
+    team: Team,
 ) -> None:
-    config, recipe, sampler = plan.config, plan.config.recipe, make_sampler(plan)
-    validation = Validation(network, config, plan.dataset, plan.split["val"] or plan.split["train"])
-    # The user's callbacks count on seeing every epoch.
-    trainer = Trainer(
-        network, recipe, sampler, validation, join_epochs=not callbacks, teacher=_teacher(config)
-    )
+    config, sampler = plan.config, _sampler(plan)
+    frames = plan.split["val"] or plan.split["train"]
+    validation = Validation(network, config, plan.dataset, frames, team)
+    if team.size > 1:
+        networks.synchronise_norms(network)
+    with team.strategy.scope():
+        teacher = networks.teacher_network(config)
+        # The user's callbacks count on seeing every epoch.
+        trainer = Trainer(network, config.recipe, sampler, validation, team, not callbacks, teacher)
     checkpoint = Checkpoint(run, trainer)
     checkpoint.restore()
-    own = [KeepBest(run, trainer), TensorBoard(run, trainer), ProgressBar(trainer), checkpoint]
+    if not team.is_chief:
+        trainer.fit(callbacks, on_interrupt=lambda: None)
+        return
+    run.write_history(trainer.state.history)
+    own = [KeepBest(run, trainer), checkpoint, TensorBoard(run, trainer), ProgressBar(trainer)]
     try:
         trainer.fit([*own, *callbacks], on_interrupt=checkpoint.save)
     except Diverged:
@@ -96,10 +124,8 @@ def _finish(plan: Plan, run: Run) -> None:
     """Exports and scores the best model, as read back from its file."""
     log.info("Exporting and scoring the best model")
     best = max(reversed(run.history), key=lambda point: point["val_miou"])
-    run.write_config(plan.config.model_copy(update={"confirmation": best["confirmation"]}))
+    run.write_config(run.config.model_copy(update={"confirmation": best["confirmation"]}))
     serving = open_serving(run)
-    # A resumed run may have exported an earlier best.
-    shutil.rmtree(run / "saved_model", ignore_errors=True)
     save_saved_model(serving, run / "saved_model")
     part = scored_part(plan.split)
     engine = Engine("keras", serving.card, serving.run)

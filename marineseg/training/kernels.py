@@ -15,16 +15,20 @@ from blocks_tf.resize import Upsample
 
 # Below this, a product along the channels leaves most of each vector register empty.
 FEW_CHANNELS = 8
+# From this rate on, most of what TensorFlow convolves in a crop is padding.
+WIDE_RATE = 6
 
 
 def with_fused_kernels(model: keras.Model) -> keras.Model:
     def replace(layer: layers.Layer) -> layers.Layer:
-        if type(layer) is layers.BatchNormalization and layer.trainable:
+        if type(layer) is layers.BatchNormalization and layer.trainable and not layer.synchronized:
             return _Fused(layer, _batch_norm)
         if type(layer) is layers.LayerNormalization:
             return _Fused(layer, _layer_norm)
         if type(layer) is Upsample:
             return _Fused(layer, _upsample)
+        if type(layer) is layers.Conv2D and min(layer.dilation_rate) >= WIDE_RATE:
+            return _Fused(layer, _atrous)
         return layer
 
     return keras.models.clone_model(model, clone_function=replace)
@@ -49,6 +53,8 @@ def _batch_norm(layer: layers.BatchNormalization, x: tf.Tensor) -> tf.Tensor:
     y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
         x, layer.gamma.value, layer.beta.value, epsilon=layer.epsilon
     )
+    # The kernel gives the unbiased variance, and Keras keeps the plain one.
+    variance *= 1 - 1 / x.shape[:-1].num_elements()
     for moving, seen in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
         moving.value.assign_sub((moving.value - seen) * (1 - layer.momentum))
     return y
@@ -69,6 +75,22 @@ def _layer_norm(layer: layers.LayerNormalization, x: tf.Tensor) -> tf.Tensor:
 
     y = standardise(tf.cast(x, tf.float32))
     return tf.cast(tf.nn.bias_add(y * layer.gamma.value, layer.beta.value), x.dtype)
+
+
+def _atrous(layer: layers.Conv2D, x: tf.Tensor) -> tf.Tensor:
+    """One product for each tap, over only the pixels that it reaches. For `blocks_tf.conv`."""
+    _, height, width, channels = x.shape
+    kernel = tf.cast(layer.kernel.value, x.dtype)
+    taps = tf.unstack(tf.reshape(kernel, (-1, 1, 1, channels, layer.filters)))
+    places = np.indices(layer.kernel_size).reshape(2, -1).T - np.array(layer.kernel_size) // 2
+    parts = []
+    for tap, (down, across) in zip(taps, (places * layer.dilation_rate).tolist(), strict=True):
+        if abs(down) < height and abs(across) < width:
+            top, bottom, left, right = (max(n, 0) for n in (down, -down, across, -across))
+            reached = x[:, top : height - bottom, left : width - right]
+            margins = [[0, 0], [bottom, top], [right, left], [0, 0]]
+            parts.append(tf.pad(tf.nn.conv2d(reached, tap, 1, "VALID"), margins))
+    return tf.add_n(parts)
 
 
 def _upsample(layer: Upsample, x: tf.Tensor) -> tf.Tensor:

@@ -6,18 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import keras
-import tensorflow as tf
 
 from data_tools.pipeline import training_batches
 from data_tools.sampler import Sampler
 from marineseg.errors import Diverged, Interrupted
 from marineseg.recipes import Recipe
-from marineseg.runtime import has_gpu
 from marineseg.signals import caught_signals
-from marineseg.training import hardware
-from marineseg.training.kernels import with_fused_kernels
-from marineseg.training.losses import distillation_loss, segmentation_loss
 from marineseg.training.optimizers import learning_rate, make_optimizer
+from marineseg.training.step import make_step
+from marineseg.training.team import Team
 from marineseg.training.validation import Validation
 
 # Under a time budget an "epoch" is a period of training between two validations.
@@ -27,6 +24,9 @@ TRAINING_PER_VALIDATION = 10
 # Many short epochs are joined into periods too, or validating them would take most of the time.
 PERIOD_STEPS = 100
 MIN_EPOCH_PERIODS = 10
+
+# Each local device's stream of images and masks.
+Shares = dict[int, Iterator[tuple]]
 
 
 @dataclass
@@ -41,31 +41,6 @@ class State:
     history: list[dict[str, float]] = field(default_factory=list)
 
 
-def make_step(
-    network: keras.Model,
-    optimizer: keras.optimizers.Optimizer,
-    recipe: Recipe,
-    teacher: keras.Model | None = None,
-) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
-    """A compiled function that learns from one batch and returns its loss."""
-    xla = hardware.uses_xla(recipe)
-    forward = network if xla or has_gpu() else with_fused_kernels(network)
-    variables = network.trainable_variables
-
-    def step(images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
-        taught = teacher(images, training=False) if teacher else None
-        with tf.GradientTape() as tape:
-            logits = forward(images, training=True)
-            loss = segmentation_loss(masks, logits, recipe)
-            if teacher:
-                loss += recipe.distillation * distillation_loss(taught, logits)
-            scaled = optimizer.scale_loss(loss)
-        optimizer.apply(tape.gradient(scaled, variables), variables)
-        return loss
-
-    return tf.function(step, autograph=False, jit_compile=xla)
-
-
 class Trainer:
     def __init__(
         self,
@@ -73,6 +48,7 @@ class Trainer:
         recipe: Recipe,
         sampler: Sampler,
         validation: Validation,
+        team: Team,
         join_epochs: bool,
         teacher: keras.Model | None = None,
     ) -> None:
@@ -80,6 +56,7 @@ class Trainer:
         self.recipe = recipe
         self.sampler = sampler
         self.validation = validation
+        self.team = team
         self.optimizer = make_optimizer(recipe, network)
         self.steps_per_epoch = math.ceil(len(sampler.cache) / sampler.batch_size)
         joined = min(PERIOD_STEPS / self.steps_per_epoch, (recipe.epochs or 1) / MIN_EPOCH_PERIODS)
@@ -89,6 +66,8 @@ class Trainer:
         self._clock: float | None = None
         self._last_rate: float | None = None
         self._validation_seconds = 0.0
+        self._caught: list[int] = []
+        self._signal = 0
 
     @property
     def done(self) -> float:
@@ -112,41 +91,40 @@ class Trainer:
         hooks = keras.callbacks.CallbackList(
             callbacks, model=network, epochs=self.recipe.epochs, steps=steps, verbose=0
         )
-        batches = iter(training_batches(self.sampler, state.step))
+        shares = {
+            device: iter(training_batches(self.sampler, state.step, (device, self.team.size)))
+            for device in self.team.local
+        }
         hooks.on_train_begin()
         try:
-            with caught_signals() as signals:
-                while not state.finished and not network.stop_training and not signals:
-                    self._epoch(batches, hooks, signals)
+            with caught_signals() as self._caught:
+                while not state.finished and not network.stop_training and not self._signal:
+                    self._epoch(shares, hooks)
                 state.finished |= network.stop_training
-                if signals or network.stop_training:
+                if self._signal or network.stop_training:
                     on_interrupt()
-                if signals:
-                    raise Interrupted(signals[0])
+                if self._signal:
+                    raise Interrupted(self._signal)
         finally:
             hooks.on_train_end(state.history[-1] if state.history else None)
 
-    def _epoch(
-        self, batches: Iterator[tuple], hooks: keras.callbacks.CallbackList, signals: list[int]
-    ) -> None:
+    def _epoch(self, shares: Shares, hooks: keras.callbacks.CallbackList) -> None:
         state, epoch = self.state, len(self.state.history)
         losses: list[float] = []
         period_end = self._period_end()
         hooks.on_epoch_begin(epoch)
         while not losses or not self._epoch_is_over(period_end):
-            if signals:
+            if self._signal:
                 return
             hooks.on_train_batch_begin(len(losses))
             rate = self._set_rate()
-            losses.append(self._learn(batches))
+            losses.append(self._learn(shares))
             hooks.on_train_batch_end(len(losses) - 1, {"loss": losses[-1], "learning_rate": rate})
         logs = {"loss": sum(losses) / len(losses), "learning_rate": rate}
-        started = time.perf_counter()
         hooks.on_test_begin()
         logs |= self.validation.run()
         hooks.on_test_end(logs)
-        self._validation_seconds = time.perf_counter() - started
-        self._tick()
+        self._validation_seconds = self._tick()
         state.finished = self.done >= 1 or self.network.stop_training
         progress = {"step": state.step, "seconds": state.seconds, "data_wait": state.waited_seconds}
         state.history.append(logs | progress)
@@ -177,9 +155,9 @@ class Trainer:
         self._last_rate = float(self.optimizer.learning_rate)
         return self._last_rate
 
-    def _learn(self, batches: Iterator[tuple]) -> float:
+    def _learn(self, shares: Shares) -> float:
         started = time.perf_counter()
-        images, masks = next(batches)
+        images, masks = self.team.deal(lambda device: next(shares[device]))
         self.state.waited_seconds += time.perf_counter() - started
         loss = float(self._step(images, masks))
         if not math.isfinite(loss):
@@ -191,8 +169,13 @@ class Trainer:
         self._tick()
         return loss
 
-    def _tick(self) -> None:
-        """The clock starts after the first step, so that compiling it costs no budget."""
+    def _tick(self) -> float:
+        """Agrees with the other workers on the seconds since the last tick, and on any signal.
+
+        The clock starts after the first step, so that compiling it costs no budget.
+        """
         now = time.perf_counter()
-        self.state.seconds += now - (self._clock or now)
-        self._clock = now
+        seconds, signals = self.team.gather([now - (self._clock or now), max([0, *self._caught])]).T
+        self._clock, self._signal = now, int(signals.max())
+        self.state.seconds += float(seconds[0])
+        return float(seconds[0])

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from data_tools.classes import IGNORE
 from marineseg.recipes import Recipe
+from marineseg.training.team import over_all_devices
 
 WINDOW = 32
 # In pixels. It keeps a sliver of an object at a window's edge from counting as a whole one.
@@ -13,7 +14,7 @@ TEMPERATURE = 2.0
 
 
 def segmentation_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf.Tensor:
-    """Ignored pixels count in no term.
+    """The loss of the whole batch, however it is shared out. Ignored pixels count in no term.
 
     Dice over the batch makes a rare class weigh as much as the sea. Dice in each window makes
     a far ship weigh as much as a like stretch of a near one's outline.
@@ -25,21 +26,34 @@ def segmentation_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf
     surprise = -tf.reduce_sum(truth * log_chances, axis=0)
     if recipe.focal:
         surprise *= tf.maximum(1 - tf.exp(-surprise), 1e-6) ** recipe.focal
-    loss = tf.reduce_sum(surprise) / tf.maximum(tf.reduce_sum(counted), 1)
+    loss = _total(surprise) / tf.maximum(_total(counted), 1)
     chances = tf.exp(log_chances) * counted
     terms = chances * truth, chances, truth, tf.cast(chances > 0.5, tf.float32)
     sums = list(map(_window_sums, terms))
     if recipe.dice:
-        loss += recipe.dice * _dice(*(tf.reduce_sum(term, axis=1, keepdims=True) for term in sums))
+        loss += recipe.dice * _mean_over_classes(*_dice(*(_total(term, 1) for term in sums)))
     if recipe.local_dice:
-        loss += recipe.local_dice * _dice(*sums)
+        loss += recipe.local_dice * _mean_over_classes(*(_total(term, 1) for term in _dice(*sums)))
     return loss
+
+
+def outline_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf.Tensor:
+    """For one channel of logits, which should be high where two classes meet."""
+    labels = tf.cast(masks, tf.float32)[..., None]
+    highest, lowest = (sign * tf.nn.max_pool2d(sign * labels, 3, 1, "SAME") for sign in (1, -1))
+    outlines = tf.where(highest == IGNORE, IGNORE, tf.cast(highest != lowest, tf.int32))
+    return segmentation_loss(outlines[..., 0], tf.concat([0 * logits, logits], -1), recipe)
 
 
 def distillation_loss(taught: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     """The mean divergence from a teacher's softened probabilities (Hinton et al., 2015)."""
     theirs, own = (_log_softmax(_planes(x) / TEMPERATURE) for x in (taught, logits))
-    return TEMPERATURE**2 * tf.reduce_mean(tf.reduce_sum(tf.exp(theirs) * (theirs - own), axis=0))
+    divergence = tf.reduce_sum(tf.exp(theirs) * (theirs - own), axis=0)
+    return TEMPERATURE**2 * _total(divergence) / _total(tf.cast(tf.size(divergence), tf.float32))
+
+
+def _total(x: tf.Tensor, axis: int | None = None) -> tf.Tensor:
+    return over_all_devices(tf.reduce_sum(x, axis))
 
 
 def _planes(logits: tf.Tensor) -> tf.Tensor:
@@ -63,14 +77,17 @@ def _window_sums(planes: tf.Tensor) -> tf.Tensor:
 
 def _dice(
     overlap: tf.Tensor, predicted: tf.Tensor, labelled: tf.Tensor, claimed: tf.Tensor
-) -> tf.Tensor:
-    """Averaged over the windows where a class is labelled or claimed, and then over classes.
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The weighted shortfall and the weight, which is zero unless a class is labelled or claimed.
 
     Windows that hold less of it weigh more, so a far ship or a false speck is not drowned out.
     """
     shortfall = 1 - (2 * overlap + DICE_SMOOTHING) / (predicted + labelled + DICE_SMOOTHING)
     extent = tf.maximum(labelled, tf.stop_gradient(claimed))
     weights = tf.sign(extent) * tf.math.rsqrt(tf.maximum(extent, SMALLEST_OBJECT))
-    windows = tf.reduce_sum(weights, axis=1)
-    by_class = tf.math.divide_no_nan(tf.reduce_sum(shortfall * weights, axis=1), windows)
-    return tf.reduce_sum(by_class) / tf.maximum(tf.reduce_sum(tf.sign(windows)), 1)
+    return shortfall * weights, weights
+
+
+def _mean_over_classes(shortfalls: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    by_class = tf.math.divide_no_nan(shortfalls, weights)
+    return tf.reduce_sum(by_class) / tf.maximum(tf.reduce_sum(tf.sign(weights)), 1)

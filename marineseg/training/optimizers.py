@@ -15,6 +15,8 @@ MOMENTUM = 0.9
 SQUARES_MOMENTUM = 0.99
 MUON_STEP_RMS = 0.2
 MUON_SHORTEST_SIDE = 8
+# The work grows with the cube of the side, so a wider kernel is taken in blocks.
+MUON_LONGEST_SIDE, MUON_BLOCK = 256, 64
 NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
 POLY_POWER = 0.9
 # The schedule never gives exactly zero, so that a callback's change is always a ratio of it.
@@ -84,26 +86,32 @@ class Muon(FusedAdamW):
                 others.append(own)
                 continue
             mean = own.mean.assign(MOMENTUM * own.mean + own.gradient)
-            ahead = tf.reshape(MOMENTUM * mean + own.gradient, shape)
-            by_side[min(shape)].append((own.weight, ahead))
+            ahead = _in_blocks(tf.reshape(MOMENTUM * mean + own.gradient, shape))
+            by_side[min(ahead.shape[1:])].append((own.weight, ahead))
         super().descend(others, rate)
         for side, group in by_side.items():
             weights, directions = zip(*group, strict=True)
             for weight, step in zip(weights, orthogonalised(directions, side), strict=True):
-                size = rate * (MUON_STEP_RMS * math.sqrt(max(step.shape)))
+                size = rate * (MUON_STEP_RMS * math.sqrt(max(step.shape[1:])))
                 tf.raw_ops.ResourceApplyGradientDescent(
                     var=weight.handle, alpha=size, delta=tf.reshape(step, weight.shape)
                 )
 
 
-def orthogonalised(matrices: Sequence[tf.Tensor], side: int) -> list[tf.Tensor]:
+def _in_blocks(matrix: tf.Tensor) -> tf.Tensor:
+    """A stack of matrices: the whole one, or its bands of rows."""
+    rows, columns = matrix.shape
+    is_cut = min(rows, columns) > MUON_LONGEST_SIDE and rows % MUON_BLOCK == 0
+    return tf.reshape(matrix, (-1, MUON_BLOCK if is_cut else rows, columns))
+
+
+def orthogonalised(stacks: Sequence[tf.Tensor], side: int) -> list[tf.Tensor]:
     """Each matrix with its singular values brought near 1. All have the shorter side `side`.
 
     Newton-Schulz runs on the small Gram matrices, stacked, which takes a fraction of the time.
     """
-    tall = [matrix.shape[1] == side for matrix in matrices]
-    pairs = list(zip(matrices, tall, strict=True))
-    gram = tf.stack([tf.matmul(x, x, is_tall, not is_tall) for x, is_tall in pairs])
+    pairs = [(x, x.shape[2] == side) for x in stacks]
+    gram = tf.concat([tf.matmul(x, x, is_tall, not is_tall) for x, is_tall in pairs], axis=0)
     norm = tf.linalg.trace(gram)[:, None, None] + 1e-30
     gram, identity = gram / norm, tf.eye(side)
     whitening = identity * tf.math.rsqrt(norm)
@@ -112,20 +120,43 @@ def orthogonalised(matrices: Sequence[tf.Tensor], side: int) -> list[tf.Tensor]:
         factor = constant * identity + linear * gram + square * (gram @ gram)
         whitening = whitening @ factor
         gram = factor @ gram @ factor if left else gram
-    return [
-        x @ own if is_tall else own @ x
-        for (x, is_tall), own in zip(pairs, tf.unstack(whitening), strict=True)
-    ]
+    parts = tf.split(whitening, [x.shape[0] for x in stacks])
+    return [x @ own if is_tall else own @ x for (x, is_tall), own in zip(pairs, parts, strict=True)]
+
+
+class FusedSGD(keras.optimizers.Optimizer):
+    """Keras's SGD with momentum, but for gradients that are already summed over the devices."""
+
+    def __init__(self, learning_rate: float, decay: float) -> None:
+        super().__init__(learning_rate=learning_rate)
+        # Decay outside the momentum, of a size that equals the usual L2 term inside it.
+        self.decay_rate = decay / (1 - MOMENTUM)
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        super().build(variables)
+        self.velocities = self.add_optimizer_variables(variables, "velocity")
+
+    def apply(self, grads: Sequence[tf.Tensor], trainable_variables: Any) -> None:
+        rate = tf.convert_to_tensor(self.learning_rate)
+        self.iterations.assign(self.iterations + 1)
+        slots = zip(trainable_variables, grads, self.velocities, strict=True)
+        for variable, gradient, velocity in slots:
+            weight = variable.value
+            weight.assign(weight * (1 - rate * self.decay_rate))
+            tf.raw_ops.ResourceApplyKerasMomentum(
+                var=weight.handle,
+                accum=velocity.value.handle,
+                lr=rate,
+                grad=gradient,
+                momentum=MOMENTUM,
+            )
+
+
+OPTIMIZERS = {"adamw": FusedAdamW, "muon": Muon, "sgd": FusedSGD}
 
 
 def make_optimizer(recipe: Recipe, network: keras.Model) -> keras.optimizers.Optimizer:
-    if recipe.optimizer == "sgd":
-        # Keras decays outside the momentum; this equals the usual L2 term inside it.
-        decay = recipe.weight_decay / (1 - MOMENTUM)
-        optimizer = keras.optimizers.SGD(recipe.learning_rate, MOMENTUM, weight_decay=decay)
-    else:
-        kind = Muon if recipe.optimizer == "muon" else FusedAdamW
-        optimizer = kind(recipe.learning_rate, recipe.weight_decay)
+    optimizer = OPTIMIZERS[recipe.optimizer](recipe.learning_rate, recipe.weight_decay)
     if network.compute_dtype == "float16":
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     optimizer.build(network.trainable_variables)

@@ -1,15 +1,13 @@
 """Turns a request to train into checked, resolved settings, before TensorFlow loads."""
 
-import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from pydantic import ValidationError
 
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.classes import class_colours
@@ -18,12 +16,16 @@ from data_tools.images import Size
 from data_tools.simulate import scenario_folder
 from data_tools.splits import Split, split_dataset, withhold
 from marineseg.card import Card
-from marineseg.models import model_entry
-from marineseg.recipes import Recipe, Settings
+from marineseg.models import OWN_MODEL, model_entry
+from marineseg.recipes import Recipe
 from marineseg.run_folder import PathLike, Run, RunConfig
 from marineseg.runtime import log
-from marineseg.training.fitting import fit_to_data
+from marineseg.settings import apply_settings
+from marineseg.training.fitting import fit_to_data, fit_to_model
 from marineseg.version import __version__
+
+if TYPE_CHECKING:
+    import keras
 
 SOURCES_OF_RESULTS = ("tensorflow", "keras", "numpy")
 
@@ -41,36 +43,50 @@ class Request:
     init: PathLike | None
     settings: Mapping[str, Any]
     teacher: PathLike | None = None
+    own_model: "keras.Model | None" = None
 
 
 @dataclass(frozen=True)
 class Plan:
+    """`batch_is_ours` says that nobody chose the batch size, so it may grow with the devices."""
+
     config: RunConfig
     dataset: Dataset
     split: Split
+    resumes: bool = False
+    batch_is_ours: bool = False
 
 
 def plan_new(request: Request) -> Plan:
     parent = Run.open(request.init) if request.init else None
     teacher = Run.open(request.teacher) if request.teacher else None
-    name = request.model or (parent.config.model if parent else None)
-    entry = model_entry(name)
+    own = request.own_model
+    for run in filter(None, (parent, teacher)):
+        if run.config.own_model or (own and run is parent):
+            raise InputError(
+                f"--init and --teacher work only between the models of `marineseg models`, so "
+                f"{run.path} cannot be used here. Open its model.keras with "
+                "marineseg.load_network, and pass that to marineseg.train."
+            )
+    name = getattr(own, "name", None) or request.model or (parent and parent.config.model)
+    entry = model_entry(name) if own is None else OWN_MODEL
     architecture = entry.settings
     if parent:
         _check_parent(parent, request)
         architecture = type(architecture)(**parent.config.model_settings)
-    if request.recipe not in (None, "default", "paper"):
-        raise InputError(f"There is no recipe {request.recipe!r}. Choose default or paper.")
-    base = entry.paper if request.recipe == "paper" else entry.default
-    recipe, architecture = apply_settings(base, architecture, request.settings)
+    asked, architecture = apply_settings(
+        entry.recipe(request.recipe), architecture, request.settings
+    )
     weights = _weights_source(request.pretrained, name, entry.weights)
     scenario = request.scenario or (None if request.data else entry.scenario)
     dataset = open_dataset(data_folder(request.data, scenario))
     seed = request.seed or 0
     if teacher:
         _check_teacher(teacher, dataset)
-    split = _split(dataset, recipe, seed, [run for run in (parent, teacher) if run])
-    recipe = fit_to_data(recipe, dataset, split["train"])
+    if own is not None:
+        asked = fit_to_model(asked, own, dataset)
+    split = _split(dataset, asked, seed, [run for run in (parent, teacher) if run])
+    recipe = fit_to_data(asked, dataset, split["train"])
     card = Card(
         model=str(name),
         classes=dataset.classes,
@@ -87,6 +103,7 @@ def plan_new(request: Request) -> Plan:
     config = RunConfig(
         **card.model_dump(),
         model_settings=architecture.model_dump(mode="json"),
+        own_model=own is not None,
         recipe=recipe,
         data=str(dataset.path) if request.data else None,
         scenario=scenario,
@@ -96,13 +113,14 @@ def plan_new(request: Request) -> Plan:
         versions={"marineseg": __version__}
         | {name: version for name, version in installed.items() if name in SOURCES_OF_RESULTS},
     )
-    return Plan(config, dataset, split)
+    return Plan(config, dataset, split, batch_is_ours=asked.batch_size is None)
 
 
 def plan_resumed(run: Run, request: Request) -> Plan:
     """The run's own plan. What the request repeats must agree with it."""
     config = run.config
-    saved = type(model_entry(config.model).settings)(**config.model_settings)
+    entry = OWN_MODEL if config.own_model else model_entry(config.model)
+    saved = type(entry.settings)(**config.model_settings)
     recipe, architecture = apply_settings(config.recipe, saved, request.settings)
     moved = (
         data_folder(request.data, request.scenario) if request.data or request.scenario else None
@@ -113,44 +131,25 @@ def plan_resumed(run: Run, request: Request) -> Plan:
             f"The frames in {dataset.path} are not those that {run.path} was started on. "
             f"Restore them, or start a new run from it with --init {run.path}."
         )
-    split = run.split(dataset)
+    if (run / "split.json").exists():
+        split = run.split(dataset)
+    else:
+        forebears = [Run.open(path) for path in (config.init, config.teacher) if path]
+        split = _split(dataset, recipe, config.seed, forebears)
     recipe = fit_to_data(recipe, dataset, split["train"])
     asked = {**dict(recipe), **dict(architecture), "model": request.model, "seed": request.seed}
     stored = {**dict(config.recipe), **dict(saved), "model": config.model, "seed": config.seed}
     asked["teacher"] = request.teacher and str(Path(request.teacher).resolve())
     stored["teacher"] = config.teacher
+    # The mosaic is lowered to suit the crop and the devices.
+    asked["mosaic"] = min(recipe.mosaic, config.recipe.mosaic)
     for key, value in asked.items():
         if value not in (None, stored[key]):
             raise InputError(
                 f"{run.path} was started with {key}={stored[key]}, not {value}. Resume without "
                 f"that setting, or start a new run from it with --init {run.path}."
             )
-    return Plan(config, dataset, split)
-
-
-def apply_settings(
-    recipe: Recipe, architecture: Settings, settings: Mapping[str, Any]
-) -> tuple[Recipe, Settings]:
-    """Sends each setting to the recipe or the architecture, whichever has it."""
-    changes = {key: None if value == "null" else value for key, value in settings.items()}
-    known = [*dict(recipe), *dict(architecture)]
-    for key in changes.keys() - set(known):
-        nearest = difflib.get_close_matches(key, known) or known
-        raise InputError(f"There is no setting {key!r}. Did you mean: {', '.join(nearest)}?")
-    if budgets := changes.keys() & {"epochs", "minutes"}:
-        if sum(changes[key] is not None for key in budgets) != 1:
-            raise InputError("Give either --epochs or --minutes.")
-        changes = {"epochs": None, "minutes": None, **changes}
-
-    def changed(old: Settings) -> Any:
-        return type(old)(**{key: changes.get(key, value) for key, value in old})
-
-    try:
-        return changed(recipe), changed(architecture)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key = str(fault["loc"][0])
-        raise InputError(f"{key}={changes[key]} is not valid: {fault['msg']}.") from None
+    return Plan(config, dataset, split, resumes=True)
 
 
 def data_folder(data: PathLike | None, scenario: str | None) -> Path:
@@ -160,11 +159,15 @@ def data_folder(data: PathLike | None, scenario: str | None) -> Path:
     root = Path(data).expanduser()
     if scenario is None or not root.is_dir():
         return root
-    pattern = re.compile(rf"(scenario)?[-_ ]?0*{re.escape(scenario)}", re.IGNORECASE)
-    for folder in sorted(root.iterdir()):
-        if folder.is_dir() and pattern.fullmatch(folder.name):
-            return folder
+    if folder := scenario_within(root, scenario):
+        return folder
     raise InputError(f"{root} has no folder scenario{scenario}. Add it, or leave out --scenario.")
+
+
+def scenario_within(root: Path, scenario: str) -> Path | None:
+    pattern = re.compile(rf"(scenario)?[-_ ]?0*{re.escape(scenario)}", re.IGNORECASE)
+    folders = sorted(root.expanduser().glob("*/"))
+    return next((folder for folder in folders if pattern.fullmatch(folder.name)), None)
 
 
 def _check_parent(parent: Run, request: Request) -> None:

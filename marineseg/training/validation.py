@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from data_tools import Dataset, Frame
+from data_tools.classes import IGNORE
 from data_tools.images import conform
 from marineseg.evaluation.obstacles import obstacle_counts, obstacle_scores
 from marineseg.evaluation.pixels import confusion, pixel_scores
@@ -18,6 +19,7 @@ from marineseg.overlap import in_background
 from marineseg.pictures import comparison
 from marineseg.roles import class_roles
 from marineseg.run_folder import RunConfig
+from marineseg.training.team import Team
 
 PICTURES = 4
 PICTURE_WIDTH = 480
@@ -34,11 +36,17 @@ class Validation:
     """
 
     def __init__(
-        self, network: keras.Model, config: RunConfig, dataset: Dataset, frames: Sequence[Frame]
+        self,
+        network: keras.Model,
+        config: RunConfig,
+        dataset: Dataset,
+        frames: Sequence[Frame],
+        team: Team,
     ) -> None:
         self.config = config
         self.dataset = dataset
-        self.frames = frames
+        self.team = team
+        self.frames = frames[team.worker :: team.workers]
         self.pictures: list[np.ndarray] = []
         self._roles = class_roles(config.classes)
         found = [class_id for frame in frames for class_id, _ in dataset.boxes(frame)]
@@ -55,26 +63,24 @@ class Validation:
 
     def run(self) -> dict[str, float]:
         config, dataset = self.config, self.dataset
-        counts: dict[float, list[Counts]] = {level: [] for level in self._levels}
-        pictures: dict[float, list[np.ndarray]] = {level: [] for level in self._levels}
+        # Counts of nothing, as a worker may have no frame.
+        nothing = self._counts(np.full((1, 1), IGNORE, np.uint8), np.zeros((1, 1), np.uint8))
+        totals, shown = dict.fromkeys(self._levels, nothing), []
         loaded = in_background((dataset.image(frame), dataset.mask(frame)) for frame in self.frames)
         for index, (image, truth) in enumerate(loaded):
-            masks = self._masks(conform(image, config.channels, config.bits)[None])
-            for level, mask in zip(self._levels, map(np.asarray, masks), strict=True):
-                matrix = confusion(truth, mask, len(config.classes))
-                counts[level].append(
-                    {"confusion": matrix, **obstacle_counts(truth, mask, self._roles)}
-                )
-                if index % math.ceil(len(self.frames) / PICTURES) == 0:
-                    panels = comparison(image, truth, mask, config.colours, PICTURE_WIDTH)
-                    pictures[level].append(np.hstack(panels))
-        totals = {level: add_up(each) for level, each in counts.items()}
-        scores = {
-            level: pixel_scores(total["confusion"], config.classes) | obstacle_scores(total)
-            for level, total in totals.items()
-        }
+            found = self._masks(conform(image, config.channels, config.bits)[None])
+            masks = dict(zip(self._levels, map(np.asarray, found), strict=True))
+            for level, mask in masks.items():
+                totals[level] = add_up([totals[level], self._counts(truth, mask)])
+            if index % math.ceil(len(self.frames) / PICTURES) == 0:
+                shown.append((image, truth, masks))
+        scores = {level: self._scores(total) for level, total in totals.items()}
         level = choose_confirmation(scores)
-        self.pictures, chosen = pictures[level], scores[level]
+        chosen = scores[level]
+        self.pictures = [
+            np.hstack(comparison(image, truth, masks[level], config.colours, PICTURE_WIDTH))
+            for image, truth, masks in shown
+        ]
         return {
             "val_miou": chosen["miou"] or 0.0,
             "val_accuracy": chosen["accuracy"] or 0.0,
@@ -82,6 +88,18 @@ class Validation:
             **{f"val_iou/{name}": iou for name, iou in chosen["iou"].items() if iou is not None},
             "confirmation": level,
         }
+
+    def _counts(self, truth: np.ndarray, mask: np.ndarray) -> Counts:
+        matrix = confusion(truth, mask, len(self.config.classes))
+        return {"confusion": matrix, **obstacle_counts(truth, mask, self._roles)}
+
+    def _scores(self, own: Counts) -> dict[str, Any]:
+        """Of all workers' frames together."""
+        total = {
+            key: self.team.gather(value.ravel()).sum(0).astype(np.int64).reshape(value.shape)
+            for key, value in own.items()
+        }
+        return pixel_scores(total["confusion"], self.config.classes) | obstacle_scores(total)
 
 
 def choose_confirmation(scores: dict[float, dict[str, Any]]) -> float:

@@ -6,9 +6,11 @@ import keras
 import numpy as np
 import safetensors.numpy
 
+from blocks_tf import CLASSIFIER
 from blocks_tf.timm_weights import load_timm_weights
 from data_tools import InputError
-from marineseg.run_folder import Run, RunConfig, load_network
+from marineseg.keras_file import load_network
+from marineseg.run_folder import Run, RunConfig
 from marineseg.runtime import forbid_telemetry
 
 
@@ -46,7 +48,8 @@ def load_run(network: keras.Model, parent: Run, config: RunConfig) -> None:
     )
     if len(source.weights) != len(network.weights):
         raise mismatch
-    classifier = {id(weight) for weight in network.get_layer("classifier").weights}
+    by_class = (layer for layer in network.layers if layer.name.startswith(CLASSIFIER))
+    classifier = {id(weight) for layer in by_class for weight in layer.weights}
     for weight, old in zip(network.weights, source.get_weights(), strict=True):
         if id(weight) in classifier:
             old = _by_class_name(old, parent.config.classes, weight.numpy(), config.classes)

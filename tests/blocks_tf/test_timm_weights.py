@@ -1,3 +1,4 @@
+import re
 import subprocess
 from pathlib import Path
 
@@ -6,7 +7,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from blocks_tf.resnet import resnet
+from blocks_tf.resnet import dilated_resnet, resnet
+from blocks_tf.swin import swin
 from blocks_tf.timm_weights import load_timm_weights
 from ca2hrnet_tf.backbone import hrnet
 from tests.equations import assert_close, conv, features
@@ -20,13 +22,24 @@ def encoder(build, channels):
     return keras.Model(image, build(image))
 
 
+ENCODERS = {
+    "resnet18": resnet,
+    "resnet50": lambda x: dilated_resnet(x, 64, (3, 4, 6, 3), output_stride=8),
+    "hrnet": lambda x: hrnet(x, 32, 64, (1, 4, 3), 4),
+    "swin": lambda x: swin(x, 96, [[0] * depth for depth in (2, 2, 6, 2)]),
+}
+
+
 @pytest.mark.skipif(not PEER_PYTHON.exists(), reason="needs timm: run `make peers`")
 @pytest.mark.parametrize(
     ("name", "channels", "pretrained"),
     [
         ("resnet18", 3, False),
         ("resnet18.a1_in1k", 1, True),
+        ("resnet50.a1_in1k", 3, True),
         ("hrnet_w32", 1, False),
+        ("swin_tiny_patch4_window7_224.ms_in1k", 3, True),
+        ("swin_tiny_patch4_window7_224", 1, False),
     ],
 )
 def test_features_match_timms(name, channels, pretrained, tmp_path):
@@ -35,12 +48,10 @@ def test_features_match_timms(name, channels, pretrained, tmp_path):
     if made.returncode and pretrained:
         pytest.skip("needs the Hugging Face hub")
     image, *expected = np.load(tmp_path / "maps.npz").values()
-    model = encoder(
-        resnet if "resnet" in name else lambda x: hrnet(x, 32, 64, (1, 4, 3), 4), channels
-    )
+    model = encoder(ENCODERS[re.split("[._]", name)[0]], channels)
     load_timm_weights(model, safetensors.numpy.load_file(tmp_path / "weights.safetensors"))
     for ours, theirs in zip(model(image), expected, strict=True):
-        assert_close(ours, theirs)
+        assert_close(ours / theirs.std(), theirs / theirs.std(), 5e-4)
 
 
 def stem_state():

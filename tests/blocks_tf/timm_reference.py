@@ -14,7 +14,8 @@ name, channels, pretrained, folder = (
     sys.argv[4],
 )
 torch.manual_seed(0)
-model = timm.create_model(name, pretrained=pretrained).eval()
+options = {"output_stride": 8} if name.startswith("resnet50") else {}
+model = timm.create_model(name, pretrained=pretrained, **options).eval()
 if not pretrained:
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
@@ -23,10 +24,13 @@ if not pretrained:
             module.bias.data.normal_(0, 0.1)
             module.running_mean.normal_(0, 0.1)
 save_file(model.state_dict(), f"{folder}/weights.safetensors")
-image = torch.randn(1, channels, 64, 96)
+image = torch.randn(1, channels, *((224, 224) if name.startswith("swin") else (64, 96)))
 features = []
 if name.startswith("hrnet"):
     model.stage4[-1].register_forward_hook(lambda _, __, maps: features.extend(maps))
+elif name.startswith("swin"):
+    for stage in model.layers:
+        stage.register_forward_hook(lambda _, __, out: features.append(out.permute(0, 3, 1, 2)))
 else:
     for stage in (model.layer1, model.layer2, model.layer3, model.layer4):
         stage.register_forward_hook(lambda _, __, output: features.append(output))

@@ -1,6 +1,3 @@
-import base64
-import contextlib
-import io
 import json
 
 import numpy as np
@@ -13,34 +10,11 @@ from scipy import ndimage
 from data_tools import InputError, open_dataset
 from data_tools.labelme import rasterise
 from data_tools.labelme_writer import mask_to_shapes
+from tests.labelme_shapes import encoded, shapes
 from tests.support import SHIP, save, scene, shape, shared, write_labelme
 
 SIZE = (64, 96)
 CLEAN = rasterise([SHIP], SIZE).pixels
-POINTS = {
-    "polygon": (3, 8),
-    "rectangle": (2, 2),
-    "oriented_rectangle": (4, 4),
-    "circle": (2, 2),
-    "line": (2, 2),
-    "linestrip": (2, 5),
-    "point": (1, 1),
-}
-
-
-def encoded(array):
-    content = io.BytesIO()
-    Image.fromarray(array).save(content, "PNG")
-    return base64.b64encode(content.getvalue()).decode()
-
-
-@st.composite
-def shapes(draw):
-    kind = draw(st.sampled_from(list(POINTS)))
-    coordinate = st.floats(-20, 110) | st.integers(-20, 110)
-    point = st.lists(coordinate, min_size=2, max_size=2)
-    points = draw(st.lists(point, min_size=POINTS[kind][0], max_size=POINTS[kind][1]))
-    return shape(draw(st.sampled_from(["a", "b", "_background_", "__ignore__"])), points, kind)
 
 
 @pytest.fixture(scope="module")
@@ -145,17 +119,6 @@ def test_every_bad_file_is_named_with_its_cause(tmp_path):
     }
     for name, cause in causes.items():
         assert any(f"/{name}." in line and cause in line for line in str(error.value).splitlines())
-
-
-ANY_JSON = st.recursive(
-    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=4), st.lists
-)
-
-
-@given(shapes(), st.sampled_from(["label", "points", "shape_type"]), ANY_JSON)
-def test_a_damaged_shape_is_drawn_or_refused(drawn, key, value):
-    with contextlib.suppress(InputError):
-        assert rasterise([{**drawn, key: value}], SIZE).pixels.shape == SIZE
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.7, 2, 6]), st.sampled_from(["background", "sky"]))

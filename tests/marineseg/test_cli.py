@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from marineseg.models import MODELS
 from marineseg.training.plan import data_folder
 from tests.support import ROOT, SHIP, python, scene, shape, write_labelme
 
@@ -26,7 +27,12 @@ def command(line):
         ("train --model ca2hrnet --set widht=8", "width"),
         ("train --model cgsegnet --set branches=locl", "'local'"),
         ("train --model ca2hrnet --size big", "size=big"),
-        ("train --model ca2hrnet --resume", "no run"),
+        ("train --out nowhere --resume", "not a run folder"),
+        ("reproduce table9", "cgsegnet-1"),
+        ("reproduce cgsegnet-3 --only hug", "local+hog"),
+        ("reproduce cgsegnet-3 --set widht=8", "width"),
+        ("reproduce cgsegnet-3 --data nowhere", "nowhere does not exist"),
+        ("compare nowhere", "has no scores"),
         ("train --model ca2hrnet-lite --pretrained", "no ImageNet weights"),
         ("train --model ca2hrnet-lite --teacher nowhere", "not a run folder"),
         ("evaluate nowhere", "does not exist"),
@@ -39,6 +45,12 @@ def test_a_mistake_exits_2_before_tensorflow_loads(line, message, tmp_path):
     result = command(line)
     assert result.returncode == 2 and message in result.stderr and "Traceback" not in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_models_are_listed_without_tensorflow():
+    lines = command("models").stdout.splitlines()
+    assert [line.split()[0] for line in lines[2:]] == list(MODELS)
+    assert any(line.split()[:3] == ["unet", "31", "Ronneberger"] for line in lines)
 
 
 def test_train_and_evaluate_scripts_are_quiet_and_say_simulated(tmp_path):

@@ -6,8 +6,8 @@ import pytest
 import tensorflow as tf
 
 from marineseg.recipes import CGSEGNET_PAPER, Recipe
-from marineseg.training.losses import distillation_loss, segmentation_loss
-from marineseg.training.optimizers import FusedAdamW, Muon, learning_rate
+from marineseg.training.losses import distillation_loss, outline_loss, segmentation_loss
+from marineseg.training.optimizers import FusedAdamW, FusedSGD, Muon, learning_rate
 from marineseg.training.validation import choose_confirmation
 from tests.equations import assert_close, features, softmax
 
@@ -61,6 +61,30 @@ def test_fused_adamw_equals_keras_adamw():
             optimizer.apply([tf.constant(features(4, seed))], [variable])
         results.append(variable.numpy())
     assert_close(*results, 1e-5)
+
+
+def test_fused_sgd_equals_keras_sgd():
+    results = []
+    for optimizer in (FusedSGD(0.1, 0.01), keras.optimizers.SGD(0.1, 0.9, weight_decay=0.1)):
+        optimizer.build([variable := keras.Variable(features(4))])
+        for seed in range(5):
+            optimizer.apply([tf.constant(features(4, seed))], [variable])
+        # A checkpoint stores the optimizer's variables by their place.
+        results.append([variable, *optimizer.variables])
+    for ours, theirs in zip(*results, strict=True):
+        assert_close(ours, np.asarray(theirs), 1e-5)
+
+
+def test_the_outline_loss_is_least_for_the_lines_where_classes_meet():
+    masks = np.zeros((1, 40, 40), np.uint8)
+    masks[:, 20:], masks[:, 30:] = 1, 255
+
+    def cost(*rows):
+        logits = np.full((1, 40, 40, 1), -20, np.float32)
+        logits[:, rows] = 20
+        return float(outline_loss(masks, tf.constant(logits), Recipe()))
+
+    assert cost(19, 20) == cost(19, 20, 29, 30) < 1e-4 < min(cost(19), cost(19, 20, 21))
 
 
 def newton_schulz(matrix):

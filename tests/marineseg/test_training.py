@@ -11,8 +11,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import marineseg
 from marineseg.errors import Interrupted
+from marineseg.keras_file import load_network
 from marineseg.models import build_model
-from marineseg.run_folder import Run, load_network
+from marineseg.run_folder import Run
 from marineseg.training.plan import Request, plan_new
 from marineseg.training.weights import load_run
 from tests.support import python, scene, train_tiny, write_harbour, write_labelme
@@ -59,13 +60,6 @@ def test_a_run_is_never_overwritten(run, harbour):
         marineseg.evaluate(run, split="train", out=run)
     with pytest.raises(marineseg.InputError, match="epochs=25, not 3"):
         marineseg.train(out=run, resume=True, epochs=3)
-
-
-def test_a_newer_format_is_refused_by_name(run, tmp_path):
-    config = json.loads((run / "config.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps({**config, "format_version": 99}))
-    with pytest.raises(marineseg.InputError, match="format version 99"):
-        marineseg.evaluate(tmp_path)
 
 
 @pytest.mark.parametrize("model", ["cgsegnet", "ca2hrnet-lite"])

@@ -1,0 +1,89 @@
+"""`marineseg.compare`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from data_tools import InputError
+from marineseg.evaluation.api import evaluate
+from marineseg.evaluation.tables import Table, difference_cells, percent, span
+from marineseg.evaluation.tallies import TALLY_FILE, Difference, Tally, paired_difference
+from marineseg.run_folder import PathLike, Run
+from marineseg.runtime import log
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`differences` holds each run's mean IoU less the first run's, and None for the first."""
+
+    folders: list[Path]
+    metrics: list[dict[str, Any]]
+    differences: list[Difference | None]
+
+    def __str__(self) -> str:
+        first = self.metrics[0]
+        header = ["run", "model", "mean IoU", "95% interval", "mean F1", "object F1"]
+        rows = [
+            [
+                str(folder),
+                scores["model"],
+                percent(scores["miou"]),
+                span(scores["intervals"]["miou"]),
+                percent(scores["mean_f1"]),
+                percent(scores["objects"]["f1"]),
+                *difference_cells(difference),
+            ]
+            for folder, scores, difference in zip(
+                self.folders, self.metrics, self.differences, strict=True
+            )
+        ]
+        table = Table([*header, "less the first", "95% interval", "verdict"], rows, (0, 1, 8))
+        kind = "simulated " if first["simulated"] else ""
+        return (
+            f"On the same {first['frames']} {kind}frames ({first['split']})\n\n{table}\n\n"
+            f"Differences in mean IoU are by a paired bootstrap over {first['intervals']['count']} "
+            f"{first['intervals']['over']}.\nThey allow for the choice of frames, and not for "
+            "chance in training."
+        )
+
+
+def compare(runs: Sequence[PathLike]) -> Comparison:
+    """Compares each run with the first. Refuses those that were scored on different frames.
+
+    Args:
+        runs: Run folders, or folders that `evaluate` wrote.
+    """
+    folders = [Path(run) for run in runs]
+    if not folders:
+        raise InputError("There is nothing to compare. Name some run folders.")
+    tallies = list(map(_tally, folders))
+    for folder, tally in zip(folders, tallies, strict=True):
+        if tally.key != tallies[0].key:
+            shared = len(set(tally.names) & set(tallies[0].names))
+            raise InputError(
+                f"{folders[0]} and {folder} were scored on different frames or labels "
+                f"({len(tallies[0].names)} and {len(tally.names)} frames, {shared} of the same "
+                "name). Score each on frames that neither has learnt, with `marineseg evaluate "
+                "RUN --data PATH --out DIR`, and compare those folders."
+            )
+    return Comparison(
+        folders,
+        [json.loads((folder / "metrics.json").read_bytes()) for folder in folders],
+        [None, *(paired_difference([tally], tallies[:1]) for tally in tallies[1:])],
+    )
+
+
+def _tally(folder: Path) -> Tally:
+    if not (folder / "metrics.json").is_file():
+        raise InputError(f"{folder} has no scores. Give a finished run, or what `evaluate` wrote.")
+    if not (folder / TALLY_FILE).exists():
+        if not Run(folder).exists():
+            raise InputError(f"{folder} lacks {TALLY_FILE}. Make it again with `evaluate`.")
+        log.info("Scoring %s again, as it has no counts by frame", folder)
+        evaluate(folder)
+    try:
+        return Tally.read(folder)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / TALLY_FILE} is damaged. Delete it, and try again.") from None

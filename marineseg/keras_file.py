@@ -1,0 +1,77 @@
+"""Writes and opens a network's `.keras` file."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from data_tools import InputError
+from data_tools.storage import atomic, flush_to_disk
+from marineseg.card import FORMAT_VERSION, check_format
+from marineseg.models import register_layers
+from marineseg.runtime import start_tensorflow
+
+if TYPE_CHECKING:
+    import keras
+
+# Keras passes over this member of its archive. A file without it is of version 1.
+VERSION_MEMBER = "marineseg.json"
+
+
+def load_network(path: str | os.PathLike[str]) -> "keras.Model":
+    """Opens a `.keras` file in safe mode, so that no code in it runs."""
+    try:
+        stamp = zipfile.Path(path, VERSION_MEMBER)
+    except zipfile.BadZipFile:
+        raise InputError(f"{path} is cut off or is not a Keras model. Copy it again.") from None
+    with stamp.root:
+        if stamp.exists():
+            check_format(stamp.read_bytes(), Path(path))
+    start_tensorflow()
+    import keras
+
+    register_layers()
+    try:
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
+    except (TypeError, ValueError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path} cannot be opened: {str(error).partition('. ')[0][:200]}. If it is damaged, "
+            "copy it again. If it has layers of your own, import them first, or use the run's "
+            "saved_model. Lambda layers are never opened."
+        ) from error
+
+
+def save_network(network: "keras.Model", path: Path) -> None:
+    with atomic(path) as scratch, _portable(network):
+        network.save(scratch)
+        with zipfile.ZipFile(scratch, "a") as archive:
+            archive.writestr(VERSION_MEMBER, json.dumps({"format_version": FORMAT_VERSION}))
+        flush_to_disk(scratch)
+
+
+def all_layers(network: "keras.Model") -> Iterator["keras.layers.Layer"]:
+    """Those of nested models too."""
+    for layer in network.layers:
+        yield from all_layers(layer) if hasattr(layer, "layers") else [layer]
+
+
+@contextmanager
+def _portable(network: "keras.Model") -> Iterator[None]:
+    """In float32, for one device and with no optimizer: small, and fit for any backend."""
+    layers = list(all_layers(network))
+    changes = [
+        (network, "optimizer", None),
+        *((layer, "dtype_policy", "float32") for layer in layers),
+        *((layer, "synchronized", False) for layer in layers if hasattr(layer, "synchronized")),
+    ]
+    before = [(owner, name, getattr(owner, name, None)) for owner, name, _ in changes]
+    for change in changes:
+        setattr(*change)
+    try:
+        yield
+    finally:
+        for change in before:
+            setattr(*change)

@@ -1,0 +1,1 @@
+"""Trains and scores every row of a table from one of the papers."""

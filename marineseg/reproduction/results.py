@@ -1,0 +1,86 @@
+"""Gathers a trained study's figures: scores from its runs, and sizes and speeds from its models."""
+
+import math
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from data_tools import Frame
+from marineseg.evaluation.pixels import mean
+from marineseg.evaluation.tallies import Tally, mean_iou
+from marineseg.inference.engines import Engine
+from marineseg.keras_file import load_network
+from marineseg.reproduction.study import Study, Trial
+from marineseg.roles import class_roles
+
+# Frames for the figure, by their rank from the hardest to the easiest for all models together.
+SHOWN_RANKS = (0.1, 0.5)
+TIMED_FRAMES = 30
+TIMING_SECONDS = 3
+FLOAT32_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Result:
+    """`scores` holds one dictionary for each run, in percent; `masks` are the first run's."""
+
+    scores: list[dict[str, float | None]]
+    tallies: list[Tally]
+    measures: dict[str, float]
+    masks: list[np.ndarray]
+
+    def value(self, key: str) -> float | None:
+        return self.measures.get(key) or mean(run.get(key) for run in self.scores)
+
+
+def shown_frames(study: Study, runs: Sequence[Trial]) -> list[Frame]:
+    """Chosen on all rows' scores together, so that they flatter none."""
+    tallies = [Tally.read(trial.run.path) for trial in runs]
+    order = np.argsort(np.mean([mean_iou(tally.counts) for tally in tallies], axis=0))
+    names = (tallies[0].names[order[int(rank * len(order))]] for rank in SHOWN_RANKS)
+    return study.plan.dataset.named(list(dict.fromkeys(names)))
+
+
+def gather(study: Study, trials: Sequence[Trial], shown: Sequence[Frame]) -> Result:
+    run = trials[0].run
+    network, card = load_network(run.model_file), run.config.card
+    from marineseg.inference.serving import for_inference
+
+    engine = Engine("keras", card, for_inference(network, card).run)
+    images = [study.plan.dataset.image(frame) for frame in shown]
+    masks = list(map(engine.mask, images))
+    millions = sum(math.prod(weight.shape) for weight in network.trainable_weights) / 1e6
+    measures = {"millions": millions, "megabytes": FLOAT32_BYTES * millions}
+    if "fps" in study.table.columns:
+        measures["fps"] = _frames_a_second(engine, images[0])
+    return Result(
+        [_in_percent(trial.run.metrics) for trial in trials],
+        [Tally.read(trial.run.path) for trial in trials],
+        measures,
+        masks,
+    )
+
+
+def _frames_a_second(engine: Engine, image: np.ndarray) -> float:
+    seconds: list[float] = []
+    while len(seconds) < TIMED_FRAMES and (len(seconds) < 3 or sum(seconds) < TIMING_SECONDS):
+        started = time.perf_counter()
+        engine.mask(image)
+        seconds.append(time.perf_counter() - started)
+    return 1 / statistics.median(seconds)
+
+
+def _in_percent(metrics: dict[str, Any]) -> dict[str, float | None]:
+    classes = list(metrics["iou"])
+    ships = [classes[index] for index in class_roles(classes).objects]
+    fractions = {
+        **{key: metrics[key] for key in ("accuracy", "miou", "fwiou", "mean_f1")},
+        **{f"ship_{key}": mean(map(metrics[key].get, ships)) for key in ("precision", "f1")},
+        **{f"iou/{name}": iou for name, iou in metrics["iou"].items()},
+        "object_f1": metrics["objects"]["f1"],
+    }
+    return {key: value and 100 * value for key, value in fractions.items()}

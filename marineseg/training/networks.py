@@ -1,0 +1,53 @@
+"""The networks of a training job: the one that learns, and its teacher."""
+
+import keras
+
+from blocks_tf.simplify import simplified
+from data_tools import InputError
+from marineseg.keras_file import all_layers, load_network
+from marineseg.models import build_model
+from marineseg.run_folder import Run, RunConfig
+from marineseg.training import hardware, weights
+from marineseg.training.own_model import adapted
+
+
+def starting_network(config: RunConfig, run: Run, own: keras.Model | None) -> keras.Model:
+    """Call it in the strategy's scope."""
+    keras.utils.set_random_seed(config.training_seed)
+    if not config.own_model:
+        network = _build(config, config)
+    elif run.start_file.exists():
+        network = load_network(run.start_file)
+    elif own:
+        network = adapted(own, config)
+    else:
+        raise InputError(f"{run.path} stopped before it stored your model. Pass the model again.")
+    if config.pretrained and not run.checkpoint_file.exists():
+        weights.load_imagenet(network, config.pretrained)
+    if config.init and not run.checkpoint_file.exists():
+        weights.load_run(network, Run.open(config.init), config)
+    return network
+
+
+def synchronise_norms(network: keras.Model) -> None:
+    """Has batch normalisation take its statistics over all devices."""
+    for layer in all_layers(network):
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.synchronized = True
+
+
+def teacher_network(config: RunConfig) -> keras.Model | None:
+    if not config.teacher:
+        return None
+    run = Run.open(config.teacher)
+    network = _build(run.config, config)
+    weights.load_run(network, run, config)
+    return simplified(network)
+
+
+def _build(architecture: RunConfig, config: RunConfig) -> keras.Model:
+    """The model of `architecture`, with the classes, channels and precision of `config`."""
+    with hardware.dtype_policy(hardware.precision(config.recipe)):
+        return build_model(
+            architecture.model, len(config.classes), config.channels, architecture.model_settings
+        )

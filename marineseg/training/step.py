@@ -1,0 +1,71 @@
+"""One step of learning, on one device or on many."""
+
+from collections.abc import Callable
+
+import keras
+import tensorflow as tf
+
+from blocks_tf.side_outputs import SideOutput
+from marineseg.recipes import Recipe
+from marineseg.runtime import has_gpu
+from marineseg.training import hardware
+from marineseg.training.kernels import with_fused_kernels
+from marineseg.training.losses import distillation_loss, outline_loss, segmentation_loss
+from marineseg.training.team import over_all_devices
+
+
+def side_outputs(network: keras.Model) -> list[SideOutput]:
+    return [layer for layer in network.layers if isinstance(layer, SideOutput)]
+
+
+def with_side_outputs(network: keras.Model) -> keras.Model:
+    """The same network, which returns its logits and then those of each side output."""
+    sides = [layer.input[1] for layer in side_outputs(network)]
+    return keras.Model(network.input, [network.output, *sides])
+
+
+def make_step(
+    network: keras.Model,
+    optimizer: keras.optimizers.Optimizer,
+    recipe: Recipe,
+    teacher: keras.Model | None = None,
+) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    """A compiled function that learns from one batch and returns its loss.
+
+    Made in a strategy's scope, it takes each device's share of the batch.
+    """
+    strategy = tf.distribute.get_strategy()
+    xla = strategy.num_replicas_in_sync == 1 and hardware.uses_xla(recipe)
+    forward = with_side_outputs(network)
+    if not xla and not has_gpu():
+        forward = with_fused_kernels(forward)
+    variables = network.trainable_variables
+
+    def total_loss(images: tf.Tensor, masks: tf.Tensor, taught: tf.Tensor | None) -> tf.Tensor:
+        logits, *sides = tf.nest.flatten(forward(images, training=True))
+        loss = segmentation_loss(masks, logits, recipe)
+        for layer, side in zip(side_outputs(network), sides, strict=True):
+            side_loss = outline_loss if layer.outline else segmentation_loss
+            loss += layer.weight * side_loss(masks, side, recipe)
+        if teacher:
+            loss += recipe.distillation * distillation_loss(taught, logits)
+        # A model of the user's own may have regularisers.
+        for penalty in forward.losses:
+            loss += over_all_devices(tf.cast(penalty, tf.float32)) / strategy.num_replicas_in_sync
+        return loss
+
+    def learn(images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
+        taught = teacher(images, training=False) if teacher else None
+        with tf.GradientTape() as tape:
+            loss = total_loss(images, masks, taught)
+            scaled = optimizer.scale_loss(loss)
+        parts = tape.gradient(scaled, variables, unconnected_gradients="zero")
+        dense = list(map(tf.convert_to_tensor, parts))
+        optimizer.apply(tf.distribute.get_replica_context().all_reduce("SUM", dense), variables)
+        return loss
+
+    def step(images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
+        return strategy.experimental_local_results(strategy.run(on_device, (images, masks)))[0]
+
+    on_device = tf.autograph.experimental.do_not_convert(learn)
+    return tf.function(step, autograph=False, jit_compile=xla)

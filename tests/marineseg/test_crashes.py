@@ -1,0 +1,74 @@
+"""Kills, signals, a full disk and a second process lose nothing."""
+
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import keras
+import pytest
+
+import marineseg
+from benchmarks.crashes import kill_repeatedly, same_weights
+from marineseg.run_folder import Run
+from tests.support import ROOT, read_until, start, train_command, train_tiny
+
+pytestmark = pytest.mark.xdist_group("crashes")
+
+# It has dropout, whose random state must come back too.
+SETTINGS = {"model": "deeplabv3plus", "epochs": 10, "learning_rate": 0.01}
+
+
+@pytest.fixture(scope="module")
+def whole(harbour, tmp_path_factory):
+    return train_tiny(harbour, tmp_path_factory.mktemp("whole") / "run", **SETTINGS)
+
+
+def assert_resumes_to(whole, harbour):
+    run = train_tiny(harbour, "run", resume=True, **SETTINGS)
+    assert same_weights(run.path, whole.path) and run.metrics == whole.metrics
+    assert run.is_finished and not list(run.path.rglob(".partial*"))
+
+
+def test_sigkill_during_saves_and_between_them(harbour, whole, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    command = [sys.executable, *train_command(harbour, "run", **SETTINGS), "--resume"]
+    assert "model.keras" in kill_repeatedly(command, Path("run"), kills=4, longest=2)
+    assert_resumes_to(whole, harbour)
+
+
+def test_a_run_killed_just_after_its_first_file(harbour, whole):
+    Path("run/.partial-left").mkdir(parents=True)
+    Run(Path("run")).write_config(whole.config)
+    assert_resumes_to(whole, harbour)
+
+
+def test_a_second_process_is_turned_away_and_ctrl_c_saves_first(harbour, whole):
+    with start(*train_command(harbour, "run", **SETTINGS)) as first:
+        read_until(first, "validation mean IoU")
+        first.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(marineseg.InputError, match="Another process"):
+                train_tiny(harbour, "run", resume=True, **SETTINGS)
+        finally:
+            first.send_signal(signal.SIGINT)
+            first.send_signal(signal.SIGCONT)
+        assert "Stopped and saved" in first.communicate()[0]
+    assert first.returncode == 128 + signal.SIGINT
+    assert_resumes_to(whole, harbour)
+
+
+def test_a_disk_that_fills_keeps_the_last_checkpoint(harbour, whole):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill(epoch, logs):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, usual[1]))
+
+    try:
+        with pytest.raises(OSError, match="too large"):
+            callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=fill)]
+            train_tiny(harbour, "run", callbacks=callbacks, **SETTINGS)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert len(Run.open("run").history) == 1
+    assert_resumes_to(whole, harbour)
