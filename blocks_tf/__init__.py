@@ -2,8 +2,6 @@
 
 # The coarsest map of every encoder is this many times smaller than the frame.
 MAX_STRIDE = 32
-# Layers whose names begin so have one output channel for each class.
-CLASSIFIER = "classifier"
 
 
 def padded_side(side: int) -> int:

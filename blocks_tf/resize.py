@@ -5,8 +5,11 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers, ops
 
-from blocks_tf import CLASSIFIER, MAX_STRIDE, padded_side
+from blocks_tf import MAX_STRIDE, padded_side
 from blocks_tf.layer import Layer, Shape, Tensor, register
+
+# Layers whose names begin so have one output channel for each class.
+CLASSIFIER = "classifier"
 
 
 def _resize(x: Tensor, size: tuple[Any, Any], method: str = "bilinear") -> Tensor:

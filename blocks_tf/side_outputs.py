@@ -4,9 +4,8 @@ from typing import Any
 
 from keras import KerasTensor
 
-from blocks_tf import CLASSIFIER
 from blocks_tf.layer import Layer, Shape, Tensor, register
-from blocks_tf.resize import at_image_size, class_scores
+from blocks_tf.resize import CLASSIFIER, at_image_size, class_scores
 
 AUXILIARY_WEIGHT = 0.4
 

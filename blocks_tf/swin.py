@@ -47,7 +47,8 @@ def swin(image: KerasTensor, width: int, stages: Sequence[Sequence[float]]) -> l
 def swin_stage(x: KerasTensor, drop_rates: Sequence[float], prefix: str) -> KerasTensor:
     """Eq. 3: blocks on plain and on shifted windows in turn."""
     channels = x.shape[-1]
-    heads = 1 if channels % HEAD_CHANNELS else channels // HEAD_CHANNELS
+    # OpenVINO cannot convert biased attention with a single head.
+    heads = 2 if channels % HEAD_CHANNELS else max(channels // HEAD_CHANNELS, 2)
     for block, drop_rate in enumerate(drop_rates):
         name = f"{prefix}blocks-{block}-"
         y = linear(layer_norm(x, f"{name}norm1"), 3 * channels, f"{name}attn-qkv")

@@ -12,6 +12,7 @@ from data_tools.errors import InputError
 
 MAX_PIXELS = 100_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+DEEP_COLOUR = "has 16 bits a colour"
 # Networks see (level - MEAN_LEVEL) / LEVEL_SPREAD: ImageNet's statistics, alike for all channels.
 MEAN_LEVEL = 115.0
 LEVEL_SPREAD = 58.0
@@ -27,6 +28,8 @@ def open_image(source: Path | bytes) -> Image.Image:
                 image = Image.open(file, formats=FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            layout = str(image.tile[0].args) if image.tile else ""
+            image.info[DEEP_COLOUR] = image.mode.startswith("RGB") and ";16" in layout
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
     except Image.DecompressionBombError:
@@ -45,8 +48,17 @@ def read_image(source: Path | bytes) -> np.ndarray:
         raise InputError("holds floating-point pixels. Save it with 8 or 16 bits.")
     if image.mode.startswith("I"):
         return np.asarray(image).clip(0, 65535).astype(np.uint16)[..., None]
+    if image.info.get(DEEP_COLOUR) and (grey := _deep_grey(source)) is not None:
+        return grey
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
+
+
+def _deep_grey(source: Path | bytes) -> np.ndarray | None:
+    """A thermal frame saved as 16-bit RGB, of which Pillow would keep only the high bytes."""
+    content = source if isinstance(source, bytes) else source.read_bytes()
+    deep = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    return deep[..., :1].copy() if deep is not None and (deep == deep[..., :1]).all() else None
 
 
 def conform(frame: np.ndarray, channels: int, bits: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from data_tools.labels import Findings, RawLabels, Source
 from data_tools.storage import cache_folder, digest, stamp, write_json
 
 # Raise it when a reader's result changes, so that caches are made again.
-READER_VERSION = 1
+READER_VERSION = 2
 THUMBNAIL_SIDE = 16
 MAX_BOXES = 32
 MIN_BOX_AREA = 8

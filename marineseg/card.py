@@ -26,6 +26,7 @@ class Card(BaseModel):
 
     format_version: int = FORMAT_VERSION
     model: str
+    own_model: bool = False
     classes: tuple[str, ...]
     colours: tuple[Colour, ...]
     channels: Literal[1, 3]

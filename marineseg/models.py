@@ -1,6 +1,7 @@
 """The table of models. Reading it does not load TensorFlow."""
 
 import pkgutil
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -193,7 +194,14 @@ def model_entry(name: str | None) -> ModelEntry:
 
 def build_model(name: str, classes: int, channels: int, settings: dict[str, Any]) -> "keras.Model":
     builder = pkgutil.resolve_name(model_entry(name).builder)
-    return builder(classes, (None, None, channels), name=name, **settings)
+    network = builder(classes, (None, None, channels), name=name, **settings)
+    # Keras numbers unnamed layers across the process, and TensorFlow orders its sums by name.
+    # Numbered by place, a model learns the same weights whatever was built before it.
+    for place, layer in enumerate(network.layers):
+        stem = re.sub(r"_\d+$", "", layer.name)
+        if stem.replace("_", "") == type(layer).__name__.lower():
+            layer.name = f"{stem}_{place}"
+    return network
 
 
 def register_layers() -> None:

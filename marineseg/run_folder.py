@@ -29,7 +29,6 @@ class RunConfig(Card):
     pretrained: str | None
     init: str | None
     teacher: str | None = None
-    own_model: bool = False
     versions: dict[str, str]
 
     @property

@@ -3,10 +3,9 @@
 import keras
 from keras import layers
 
-from blocks_tf import CLASSIFIER
 from blocks_tf.conv import conv_norm
 from blocks_tf.layer import Shape
-from blocks_tf.resize import Upsample, at_image_size, class_scores, padded_input
+from blocks_tf.resize import CLASSIFIER, Upsample, at_image_size, class_scores, padded_input
 
 # Each stage's convolutions, and its channels as a multiple of the width.
 VGG_16 = ((2, 1), (2, 2), (3, 4), (3, 8), (3, 8))
@@ -28,6 +27,5 @@ def FCN(num_classes: int, input_shape: Shape, *, width: int, name: str) -> keras
     scores = class_scores(x, num_classes)
     for stride, pool in ((16, pools[3]), (8, pools[2])):
         skip = class_scores(pool, num_classes, f"{CLASSIFIER}_{stride}")
-        join = layers.Add(dtype="float32", name=f"{CLASSIFIER}_sum_{stride}")
-        scores = join([Upsample(2, dtype="float32")(scores), skip])
+        scores = layers.Add(dtype="float32")([Upsample(2, dtype="float32")(scores), skip])
     return keras.Model(image, at_image_size(scores, image, 8, "logits"), name=name)

@@ -12,7 +12,7 @@ from data_tools import Frame
 from data_tools.storage import digest, write_json
 from marineseg.evaluation.scores import LEVEL, RESAMPLES, Counts, independent_blocks, resamples
 
-TALLY_FILE = "frames.json"
+TALLY_FILE = "frame_counts.json"
 
 
 @dataclass(frozen=True)

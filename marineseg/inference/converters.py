@@ -26,11 +26,24 @@ def write_onnx(serving: Serving, path: Path, calibration: Calibration) -> None:
     import onnx
     import tf2onnx
 
-    model, _ = tf2onnx.convert.from_function(serving.function, [serving.input], opset=ONNX_OPSET)
+    model, _ = tf2onnx.convert.from_function(
+        serving.function,
+        [serving.input],
+        opset=ONNX_OPSET,
+        custom_op_handlers={"Erfc": (_erfc_by_erf, [])},
+    )
     if calibration:
         model = _quantise(model, [{"image": frame} for frame in calibration])
     onnx.helper.set_model_props(model, {CARD_KEY: serving.card.model_dump_json()})
     onnx.save(model, path)
+
+
+def _erfc_by_erf(graph: Any, node: Any, name: str, arguments: Any) -> None:
+    """TensorFlow's GELU uses erfc, which ONNX lacks."""
+    one = graph.make_const(f"{name}/one", np.ones((), np.float32))
+    erf = graph.make_node("Erf", node.input)
+    node.type = "Sub"
+    graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
 def write_openvino(serving: Serving, path: Path, calibration: Calibration) -> None:

@@ -56,7 +56,11 @@ def _choose(run: Run, folder: Path) -> str | None:
     from marineseg.inference.converters import write_openvino
 
     with muted():
-        write_openvino(serving, folder, ())
+        try:
+            write_openvino(serving, folder, ())
+        except (RuntimeError, openvino.frontend.OpConversionFailure):
+            # A model of the user's own may hold an operation that OpenVINO lacks.
+            return None
     precisions = ["f32"]
     try:
         dataset = run.dataset()

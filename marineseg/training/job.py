@@ -47,12 +47,10 @@ def run_job(
         _check_agreement(team, plan, run)
         with team.strategy.scope():
             network = networks.starting_network(plan.config, run, own_model)
-        with claimed(run, plan) if team.is_chief else nullcontext():
+        with team.leaving_together(), claimed(run, plan) if team.is_chief else nullcontext():
             if team.is_chief and plan.config.own_model and not run.start_file.exists():
                 save_network(network, run.start_file)
             _train(network, plan, run, callbacks, team)
-        # A worker that left early would look lost to the chief.
-        team.gather([0])
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
         if team.workers == 1:
             raise

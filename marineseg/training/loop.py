@@ -80,6 +80,10 @@ class Trainer:
     def _budget_seconds(self) -> float:
         return 60 * (self.recipe.minutes or math.inf)
 
+    @property
+    def _rate(self) -> float:
+        return float(self.optimizer.learning_rate.numpy())
+
     def fit(
         self, callbacks: Sequence[keras.callbacks.Callback], on_interrupt: Callable[[], None]
     ) -> None:
@@ -148,11 +152,11 @@ class Trainer:
     def _set_rate(self) -> float:
         """Follows the schedule, scaled by whatever change a callback has made to the rate."""
         if self._last_rate:
-            self.state.rate_factor *= float(self.optimizer.learning_rate) / self._last_rate
+            self.state.rate_factor *= self._rate / self._last_rate
         self.optimizer.learning_rate = self.state.rate_factor * learning_rate(
             self.recipe, self.done
         )
-        self._last_rate = float(self.optimizer.learning_rate)
+        self._last_rate = self._rate
         return self._last_rate
 
     def _learn(self, shares: Shares) -> float:

@@ -89,6 +89,7 @@ def plan_new(request: Request) -> Plan:
     recipe = fit_to_data(asked, dataset, split["train"])
     card = Card(
         model=str(name),
+        own_model=own is not None,
         classes=dataset.classes,
         colours=tuple(class_colours(dataset.classes)),
         channels=1 if dataset.channels == 1 else 3,
@@ -103,7 +104,6 @@ def plan_new(request: Request) -> Plan:
     config = RunConfig(
         **card.model_dump(),
         model_settings=architecture.model_dump(mode="json"),
-        own_model=own is not None,
         recipe=recipe,
         data=str(dataset.path) if request.data else None,
         scenario=scenario,

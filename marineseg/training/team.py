@@ -1,12 +1,15 @@
 """The devices and machines that train together. One device is a team too."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+
+from marineseg.errors import Diverged, Interrupted
 
 
 @cache
@@ -47,6 +50,16 @@ class Team:
             return rows
         own = self.deal(lambda device: tf.constant(rows * (device == self.local[0])))
         return self._add_up(own).numpy()
+
+    @contextmanager
+    def leaving_together(self) -> Iterator[None]:
+        """A worker that left while the chief was still writing would look lost, and stop it."""
+        try:
+            yield
+        except (Interrupted, Diverged):
+            self.gather([0])
+            raise
+        self.gather([0])
 
 
 def over_all_devices(x: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import safetensors.numpy
 
-from blocks_tf import CLASSIFIER
+from blocks_tf.resize import CLASSIFIER
 from blocks_tf.timm_weights import load_timm_weights
 from data_tools import InputError
 from marineseg.keras_file import load_network

@@ -81,6 +81,11 @@ def test_the_int8_limits(after, fault):
     assert verdict is None if fault is None else fault in verdict
 
 
+def test_a_transformer_baseline_exports_to_onnx(harbour):
+    run = train_tiny(harbour, "run", "swin-unet", epochs=1)
+    assert marineseg.export(run, "onnx", "model").agreement.pixels > 0.999
+
+
 def test_a_failed_export_leaves_nothing_and_an_old_one_stays(run, exports, tmp_path, monkeypatch):
     with pytest.raises(marineseg.InputError, match="already exists"):
         marineseg.export(run, "onnx", exports["onnx"].path)

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import marineseg
 from marineseg.card import Card
-from marineseg.inference.serving import for_inference, save_saved_model
+from marineseg.inference.converters import write_openvino
+from marineseg.inference.serving import Serving, for_inference, save_saved_model
 from marineseg.models import MODELS, build_model
 from marineseg.training.hardware import dtype_policy
 from marineseg.training.kernels import with_fused_kernels
@@ -95,12 +97,13 @@ def test_training_steps_lower_the_loss(name, precision, xla):
 
 
 @every_model
-def test_saved_model_and_its_rewrites_keep_the_result(name, tmp_path):
-    network = build(name)
+def test_the_saved_model_and_the_engine_of_predict_keep_the_result(name, tmp_path):
+    # ISNet and MSAFFNet enlarge maps of 8 channels, which must not be taken for logits.
+    network = build(name, classes=8)
     card = Card(
         model=name,
-        classes=("a", "b", "c"),
-        colours=[(0, 0, 0)] * 3,
+        classes=tuple("abcdefgh"),
+        colours=[(0, 0, 0)] * 8,
         channels=3,
         bits=8,
         size=(64, 64),
@@ -118,6 +121,9 @@ def test_saved_model_and_its_rewrites_keep_the_result(name, tmp_path):
     served = tf.saved_model.load(tmp_path / "saved").signatures["serving_default"](image=frames)
     standard = (frames.astype(np.float32) - 115) * np.float32(1 / 58)
     assert_close(served["probabilities"], tf.nn.softmax(network(standard)), 1e-3)
+    write_openvino(Serving(serving.network, card, batch=1), tmp_path / "model.xml", ())
+    predicted = marineseg.load(tmp_path / "model.xml").predict(frames[0])
+    assert_close(predicted.probabilities, served["probabilities"][0], 1e-3)
 
 
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
