@@ -31,7 +31,7 @@ class ToPatches(Layer):
         peaks = ops.reshape(ops.max(patches, axis=(1, 2)), (-1, self.grid, self.grid, channels))
         return [patches, peaks]
 
-    def compute_output_shape(self, input_shape: Shape) -> list[Shape]:
+    def compute_output_shape(self, input_shape: Shape) -> Any:
         batch, *_, channels = input_shape
         return [(None, None, None, channels), (batch, self.grid, self.grid, channels)]
 

@@ -3,56 +3,21 @@
 import pkgutil
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-from pydantic import BeforeValidator, Field, PositiveInt, create_model
+from typing import TYPE_CHECKING, Any
 
 from data_tools import InputError
 from marineseg.evaluation.tables import Table
+from marineseg.model_settings import (
+    CGSegNetSettings,
+    HRNetSettings,
+    LiteSettings,
+    baseline_settings,
+)
 from marineseg.recipes import CA2HRNET_PAPER, CGSEGNET_PAPER, LITE, SHARED, Recipe, Settings
 
 if TYPE_CHECKING:
     import keras
 
-CommaList = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
-Width = Annotated[int, Field(ge=4, multiple_of=4)]
-FourDepths = Annotated[tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt], CommaList]
-
-
-class HRNetSettings(Settings):
-    width: Width = 32
-    stem_width: PositiveInt = 64
-    modules: Annotated[tuple[PositiveInt, PositiveInt, PositiveInt], CommaList] = (1, 4, 3)
-    blocks: PositiveInt = 4
-    attention: Literal["c2ba2m2", "se", "ca", "none"] = "c2ba2m2"
-    eca: bool = True
-
-
-class CGSegNetSettings(Settings):
-    width: Width = 64
-    local_depths: FourDepths = (2, 2, 2, 2)
-    global_depths: FourDepths = (2, 2, 2, 3)
-    branches: Annotated[
-        tuple[Literal["local", "global", "hog"], ...], CommaList, Field(min_length=1)
-    ] = ("local", "global", "hog")
-    branch_fusion: Literal["amf", "add", "concat", "cbam"] = "amf"
-    hog_fusion: Literal["hdf", "add", "concat", "cbam"] = "hdf"
-    gated: bool = True
-    signed_hog: bool = False
-
-
-class LiteSettings(Settings):
-    width: Width = 16
-    depth: PositiveInt = 2
-
-
-BASELINE_SETTINGS = {
-    "width": Width,
-    "head_width": Width,
-    "depth": PositiveInt,
-    "depths": FourDepths,
-    "drop_path": Annotated[float, Field(ge=0, lt=1)],
-}
 RESNET_18, RESNET_50 = "timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"
 SWIN_TINY = "timm/swin_tiny_patch4_window7_224.ms_in1k"
 
@@ -100,9 +65,9 @@ def _hrnet(source: str, millions: float, **settings: Any) -> ModelEntry:
 def _baseline(
     builder: str, source: str, millions: float, weights: str | None = None, **defaults: Any
 ) -> ModelEntry:
-    fields: dict[str, Any] = {key: (BASELINE_SETTINGS[key], defaults[key]) for key in defaults}
-    settings = create_model("BaselineSettings", __base__=Settings, **fields)()
-    return ModelEntry(f"marineseg.baselines.{builder}", source, millions, settings, weights)
+    return ModelEntry(
+        f"marineseg.baselines.{builder}", source, millions, baseline_settings(**defaults), weights
+    )
 
 
 MODELS = {

@@ -53,7 +53,7 @@ def write_figure(
             whole.add_patch(_outline(window))
             zoomed.imshow(picture[window], interpolation="nearest")
     swatches = [
-        Patch(color=np.divide(colour, 255), label=name.replace("$", r"\$"))
+        Patch(color=f"#{bytes(colour).hex()}", label=name.replace("$", r"\$"))
         for name, colour in zip(dataset.classes, colours, strict=True)
     ]
     figure.legend(handles=swatches, loc="outside lower center", ncols=columns, frameon=False)
@@ -65,7 +65,7 @@ def write_figure(
 
 def _most_disputed(truth: np.ndarray, masks: Sequence[np.ndarray]) -> Window:
     """The window that holds the most errors of all models together."""
-    errors = np.sum([(mask != truth) & (truth != IGNORE) for mask in masks], 0, np.float32)
+    errors = ((np.array(masks) != truth).sum(0) * (truth != IGNORE)).astype(np.float32)
     rows, columns = (max(side // ZOOM, 1) for side in truth.shape)
     totals = cv2.boxFilter(errors, -1, (columns, rows), anchor=(0, 0))
     within = totals[: len(truth) - rows + 1, : truth.shape[1] - columns + 1]

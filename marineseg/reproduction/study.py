@@ -13,7 +13,8 @@ from marineseg.recipes import SHARED, Recipe
 from marineseg.reproduction.catalogue import TABLES, PaperTable, Row
 from marineseg.run_folder import PathLike, Run
 from marineseg.settings import apply_settings
-from marineseg.training.plan import Plan, Request, plan_new, scenario_within
+from marineseg.training.frames import scenario_within
+from marineseg.training.plan import Plan, Request, plan_new
 
 STUDIES = Path("tables")
 

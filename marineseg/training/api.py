@@ -76,11 +76,8 @@ def train(
 
 def _folder_name(request: Request) -> str:
     data = Path(request.data).resolve().stem if request.data else "simulated"
-    return "-".join(
-        filter(
-            None, ("own" if request.own_model else request.model or "tuned", data, request.scenario)
-        )
-    )
+    model = "own" if request.own_model else request.model or "tuned"
+    return "-".join(filter(None, (model, data, request.scenario)))
 
 
 def _new_run(request: Request) -> Path:

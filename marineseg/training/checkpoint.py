@@ -1,6 +1,7 @@
 """The checkpoint: weights, optimizer and position in one file, replaced atomically."""
 
 import json
+import time
 from dataclasses import asdict
 from typing import Any
 
@@ -13,13 +14,22 @@ from marineseg.run_folder import Run
 from marineseg.runtime import log
 from marineseg.training.loop import State, Trainer
 
+LONGEST_UNSAVED_SECONDS = 600
+
 
 class Checkpoint(keras.callbacks.Callback):
+    """Saves at each validation, and during a long epoch."""
+
     def __init__(self, run: Run, trainer: Trainer) -> None:
         super().__init__()
         self.run = run
         self.trainer = trainer
         self._variables = [*trainer.network.variables, *trainer.optimizer.variables]
+        self._saved_at = time.monotonic()
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        if time.monotonic() - self._saved_at > LONGEST_UNSAVED_SECONDS:
+            self.save()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.save()
@@ -36,6 +46,7 @@ class Checkpoint(keras.callbacks.Callback):
                 raise OSError(f"{self.run.checkpoint_file} could not be written: {error}") from None
             flush_to_disk(scratch)
         self.run.write_history(self.trainer.state.history)
+        self._saved_at = time.monotonic()
 
     def restore(self) -> None:
         file = self.run.checkpoint_file

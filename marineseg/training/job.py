@@ -1,5 +1,7 @@
 """A training job from its starting weights to its scores and SavedModel."""
 
+import errno
+import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -55,6 +57,11 @@ def run_job(
         if team.workers == 1:
             raise
         raise WorkerLost from error
+    except tf.errors.ResourceExhaustedError as error:
+        # TensorFlow has one error for a full disk and for a full GPU.
+        if os.strerror(errno.ENOSPC) in error.message:
+            raise OSError(error.message) from error
+        raise
 
 
 def _check_agreement(team: Team, plan: Plan, run: Run) -> None:

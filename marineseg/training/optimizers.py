@@ -152,7 +152,7 @@ class FusedSGD(keras.optimizers.Optimizer):
             )
 
 
-OPTIMIZERS = {"adamw": FusedAdamW, "muon": Muon, "sgd": FusedSGD}
+OPTIMIZERS: dict[str, Any] = {"adamw": FusedAdamW, "muon": Muon, "sgd": FusedSGD}
 
 
 def make_optimizer(recipe: Recipe, network: keras.Model) -> keras.optimizers.Optimizer:

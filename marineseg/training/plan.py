@@ -1,27 +1,22 @@
 """Turns a request to train into checked, resolved settings, before TensorFlow loads."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
-
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.classes import class_colours
-from data_tools.errors import LISTED_PROBLEMS
 from data_tools.images import Size
-from data_tools.simulate import scenario_folder
-from data_tools.splits import Split, split_dataset, withhold
+from data_tools.splits import Split
 from marineseg.card import Card
 from marineseg.models import OWN_MODEL, model_entry
-from marineseg.recipes import Recipe
 from marineseg.run_folder import PathLike, Run, RunConfig
 from marineseg.runtime import log
 from marineseg.settings import apply_settings
 from marineseg.training.fitting import fit_to_data, fit_to_model
+from marineseg.training.frames import checked_split, data_folder
 from marineseg.version import __version__
 
 if TYPE_CHECKING:
@@ -68,7 +63,7 @@ def plan_new(request: Request) -> Plan:
                 f"{run.path} cannot be used here. Open its model.keras with "
                 "marineseg.load_network, and pass that to marineseg.train."
             )
-    name = getattr(own, "name", None) or request.model or (parent and parent.config.model)
+    name = getattr(own, "name", request.model) or (parent.config.model if parent else None)
     entry = model_entry(name) if own is None else OWN_MODEL
     architecture = entry.settings
     if parent:
@@ -85,7 +80,7 @@ def plan_new(request: Request) -> Plan:
         _check_teacher(teacher, dataset)
     if own is not None:
         asked = fit_to_model(asked, own, dataset)
-    split = _split(dataset, asked, seed, [run for run in (parent, teacher) if run])
+    split = checked_split(dataset, asked, seed, [run for run in (parent, teacher) if run])
     recipe = fit_to_data(asked, dataset, split["train"])
     card = Card(
         model=str(name),
@@ -121,7 +116,11 @@ def plan_resumed(run: Run, request: Request) -> Plan:
     config = run.config
     entry = OWN_MODEL if config.own_model else model_entry(config.model)
     saved = type(entry.settings)(**config.model_settings)
-    recipe, architecture = apply_settings(config.recipe, saved, request.settings)
+    # What was left to the data and the devices is settled by now.
+    repeated = {
+        key: value for key, value in request.settings.items() if value not in (None, "null")
+    }
+    recipe, architecture = apply_settings(config.recipe, saved, repeated)
     moved = (
         data_folder(request.data, request.scenario) if request.data or request.scenario else None
     )
@@ -135,7 +134,7 @@ def plan_resumed(run: Run, request: Request) -> Plan:
         split = run.split(dataset)
     else:
         forebears = [Run.open(path) for path in (config.init, config.teacher) if path]
-        split = _split(dataset, recipe, config.seed, forebears)
+        split = checked_split(dataset, recipe, config.seed, forebears)
     recipe = fit_to_data(recipe, dataset, split["train"])
     asked = {**dict(recipe), **dict(architecture), "model": request.model, "seed": request.seed}
     stored = {**dict(config.recipe), **dict(saved), "model": config.model, "seed": config.seed}
@@ -150,24 +149,6 @@ def plan_resumed(run: Run, request: Request) -> Plan:
                 f"that setting, or start a new run from it with --init {run.path}."
             )
     return Plan(config, dataset, split, resumes=True)
-
-
-def data_folder(data: PathLike | None, scenario: str | None) -> Path:
-    """A built-in scenario, the user's data, or that scenario's sub-folder of it."""
-    if data is None:
-        return scenario_folder(str(scenario))
-    root = Path(data).expanduser()
-    if scenario is None or not root.is_dir():
-        return root
-    if folder := scenario_within(root, scenario):
-        return folder
-    raise InputError(f"{root} has no folder scenario{scenario}. Add it, or leave out --scenario.")
-
-
-def scenario_within(root: Path, scenario: str) -> Path | None:
-    pattern = re.compile(rf"(scenario)?[-_ ]?0*{re.escape(scenario)}", re.IGNORECASE)
-    folders = sorted(root.expanduser().glob("*/"))
-    return next((folder for folder in folders if pattern.fullmatch(folder.name)), None)
 
 
 def _check_parent(parent: Run, request: Request) -> None:
@@ -197,37 +178,3 @@ def _weights_source(
     if not Path(pretrained).is_file():
         raise InputError(f"{pretrained} does not exist. Give a safetensors file saved from timm.")
     return str(Path(pretrained).resolve())
-
-
-def _split(dataset: Dataset, recipe: Recipe, seed: int, forebears: Sequence[Run]) -> Split:
-    warnings = dataset.findings.warnings
-    for warning in warnings[:LISTED_PROBLEMS]:
-        log.warning("%s", warning)
-    if len(warnings) > LISTED_PROBLEMS:
-        log.warning("`marineseg inspect` lists all %d warnings", len(warnings))
-    if recipe.holdout:
-        split = split_dataset(dataset, seed)
-        # Scores on a model's own labels, or on frames that it has learnt, would flatter it.
-        tainted = {frame.name for frame in dataset.frames if frame.survey.model_labelled}
-        if tainted:
-            log.warning("%d frames are still flagged as model-labelled", len(tainted))
-        split = withhold(split, tainted.union(*(_learnt(run, dataset) for run in forebears)))
-    else:
-        split = {"train": list(dataset.frames), "val": [], "test": []}
-    pixels = dataset.class_pixels(split["train"])
-    if np.count_nonzero(pixels) < 2:
-        raise InputError(
-            f"The training frames of {dataset.path} hold no foreground: fewer than two classes "
-            "have any pixels. Check the labels with `marineseg inspect`."
-        )
-    for index in np.flatnonzero(pixels == 0):
-        log.warning(
-            "No training frame has the class %r, so it cannot be learnt", dataset.classes[index]
-        )
-    return split
-
-
-def _learnt(parent: Run, dataset: Dataset) -> set[str]:
-    config = parent.config
-    same_data = config.data == str(dataset.path) or config.data_fingerprint == dataset.fingerprint
-    return set(parent.split_names["train"]) if same_data else set()

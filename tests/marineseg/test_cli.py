@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from marineseg.models import MODELS
-from marineseg.training.plan import data_folder
+from marineseg.training.frames import data_folder
 from tests.support import ROOT, SHIP, python, scene, shape, write_labelme
 
 WITHOUT_TENSORFLOW = (

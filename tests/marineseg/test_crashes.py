@@ -37,6 +37,16 @@ def test_sigkill_during_saves_and_between_them(harbour, whole, monkeypatch):
     assert_resumes_to(whole, harbour)
 
 
+def test_a_long_epoch_is_saved_on_the_way(harbour, whole, monkeypatch):
+    monkeypatch.setattr("marineseg.training.checkpoint.LONGEST_UNSAVED_SECONDS", 0)
+    crash = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, _: 1 / (3 - batch))
+    with pytest.raises(ZeroDivisionError):
+        train_tiny(harbour, "run", callbacks=[crash], **SETTINGS)
+    assert Run.open("run").checkpoint_file.exists() and not Run.open("run").history
+    monkeypatch.setattr("marineseg.training.checkpoint.LONGEST_UNSAVED_SECONDS", 600)
+    assert_resumes_to(whole, harbour)
+
+
 def test_a_run_killed_just_after_its_first_file(harbour, whole):
     Path("run/.partial-left").mkdir(parents=True)
     Run(Path("run")).write_config(whole.config)

@@ -1,0 +1,67 @@
+"""Which frames a run uses: where they lie, and which of them are held out."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from data_tools import Dataset, InputError
+from data_tools.errors import LISTED_PROBLEMS
+from data_tools.simulate import scenario_folder
+from data_tools.splits import Split, split_dataset, withhold
+from marineseg.recipes import Recipe
+from marineseg.run_folder import PathLike, Run
+from marineseg.runtime import log
+
+
+def data_folder(data: PathLike | None, scenario: str | None) -> Path:
+    """A built-in scenario, the user's data, or that scenario's sub-folder of it."""
+    if data is None:
+        return scenario_folder(str(scenario))
+    root = Path(data).expanduser()
+    if scenario is None or not root.is_dir():
+        return root
+    if folder := scenario_within(root, scenario):
+        return folder
+    raise InputError(f"{root} has no folder scenario{scenario}. Add it, or leave out --scenario.")
+
+
+def scenario_within(root: Path, scenario: str) -> Path | None:
+    pattern = re.compile(rf"(scenario)?[-_ ]?0*{re.escape(scenario)}", re.IGNORECASE)
+    folders = sorted(root.expanduser().glob("*/"))
+    return next((folder for folder in folders if pattern.fullmatch(folder.name)), None)
+
+
+def checked_split(dataset: Dataset, recipe: Recipe, seed: int, forebears: Sequence[Run]) -> Split:
+    warnings = dataset.findings.warnings
+    for warning in warnings[:LISTED_PROBLEMS]:
+        log.warning("%s", warning)
+    if len(warnings) > LISTED_PROBLEMS:
+        log.warning("`marineseg inspect` lists all %d warnings", len(warnings))
+    if recipe.holdout:
+        split = split_dataset(dataset, seed)
+        # Scores on a model's own labels, or on frames that it has learnt, would flatter it.
+        tainted = {frame.name for frame in dataset.frames if frame.survey.model_labelled}
+        if tainted:
+            log.warning("%d frames are still flagged as model-labelled", len(tainted))
+        split = withhold(split, tainted.union(*(_learnt(run, dataset) for run in forebears)))
+    else:
+        split = {"train": list(dataset.frames), "val": [], "test": []}
+    pixels = dataset.class_pixels(split["train"])
+    if np.count_nonzero(pixels) < 2:
+        raise InputError(
+            f"The training frames of {dataset.path} hold no foreground: fewer than two classes "
+            "have any pixels. Check the labels with `marineseg inspect`."
+        )
+    for index in np.flatnonzero(pixels == 0):
+        log.warning(
+            "No training frame has the class %r, so it cannot be learnt", dataset.classes[index]
+        )
+    return split
+
+
+def _learnt(parent: Run, dataset: Dataset) -> set[str]:
+    config = parent.config
+    same_data = config.data == str(dataset.path) or config.data_fingerprint == dataset.fingerprint
+    return set(parent.split_names["train"]) if same_data else set()
