@@ -167,6 +167,14 @@ GROUPS: dict[str, list[list[Case]]] = {
         steps("hrnet", ["hrnet"], 2, 480),
         steps("unet", ["ca2hrnet-lite", "cgsegnet-lite"], 8, 256),
     ],
+    "baselines": [
+        cases
+        for name in ("segformer", "swin", "deeplabv3plus")
+        for cases in (
+            *([theirs(name, size), ours(name, size)] for size in ((256, 256), (640, 640))),
+            steps(name, [name], 2, 256),
+        )
+    ],
     "data": [
         pair(f"augmenting {one}", "batches", BATCH * BATCHES, *[(one.labelled, BATCH, BATCHES)] * 2)
         for one in (SMALL, INFRARED, FULL_HD)

@@ -44,7 +44,13 @@ def build(
         network = HRNetW32(classes)
     elif name == "unet":
         network = smp.Unet("tu-resnet18", **options)
+    elif name == "segformer":
+        network = smp.Segformer("mit_b2", decoder_segmentation_channels=768, **options)
+    elif name == "deeplabv3plus":
+        network = smp.DeepLabV3Plus("resnet50", **options)
     else:
+        # "upernet" has the library's narrower head, and "swin" the Swin paper's.
+        options |= {"decoder_channels": 512} if name == "swin" else {}
         network = smp.UPerNet("tu-swin_tiny_patch4_window7_224", img_size=height, **options)
     images = torch.randn(batch, channels, height, width)
     layout = torch.channels_last

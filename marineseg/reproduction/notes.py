@@ -22,7 +22,8 @@ def data_note(study: Study) -> str:
 
 
 def budget_note(study: Study) -> str:
-    recipe, (height, width) = study.recipe, study.plan.config.size
+    recipe = study.recipe
+    height, width = recipe.size or study.plan.config.size
     budget = f"epochs={recipe.epochs}" if recipe.epochs else f"minutes={recipe.minutes:g}"
     note = f"Rows share a split and a recipe, from random weights: {budget} at {height}x{width}."
     if study.model_changes:

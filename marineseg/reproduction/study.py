@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from data_tools import InputError
+from data_tools.images import fit_within
 from data_tools.splits import scored_part
 from data_tools.storage import digest
 from marineseg.models import MODELS
@@ -73,7 +74,11 @@ def plan_study(
     plan = plan_new(
         Request(table.lead, data, scenario, None, None, False, None, shared.model_dump())
     )
-    dataset = plan.dataset
+    dataset, size = plan.dataset, plan.config.size
+    if not shared.size and lead.paper.size:
+        # No larger than the paper's input: a U-Net takes seconds on a 1080p frame.
+        size = min(size, fit_within(size, lead.paper.size))
+        shared = shared.model_copy(update={"size": size})
     folder = Path(out or STUDIES / (Path(data).resolve().stem if data else "simulated"))
     labels = dataset.fingerprint, dataset.classes, dataset.class_pixels(dataset.frames).tolist()
 
