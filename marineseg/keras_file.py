@@ -52,16 +52,19 @@ def save_network(network: "keras.Model", path: Path) -> None:
         flush_to_disk(scratch)
 
 
-def all_layers(network: "keras.Model") -> Iterator["keras.layers.Layer"]:
-    """Those of nested models too."""
-    for layer in network.layers:
-        yield from all_layers(layer) if hasattr(layer, "layers") else [layer]
+def all_layers(owner: "keras.layers.Layer") -> list["keras.layers.Layer"]:
+    """Those of a model, with every layer that they hold in turn, in attributes or in lists."""
+    import keras
+
+    held = (x for one in vars(owner).values() for x in (one if isinstance(one, list) else [one]))
+    layers = dict.fromkeys(x for x in held if isinstance(x, keras.layers.Layer))
+    return [inner for layer in layers for inner in (layer, *all_layers(layer))]
 
 
 @contextmanager
 def _portable(network: "keras.Model") -> Iterator[None]:
     """In float32, for one device and with no optimizer: small, and fit for any backend."""
-    layers = list(all_layers(network))
+    layers = all_layers(network)
     changes = [
         (network, "optimizer", None),
         *((layer, "dtype_policy", "float32") for layer in layers),

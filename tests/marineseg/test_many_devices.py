@@ -9,10 +9,13 @@ import numpy as np
 import pytest
 
 from marineseg import InputError
+from marineseg.keras_file import all_layers, load_network, save_network
+from marineseg.models import MODELS, build_model
 from marineseg.recipes import Recipe
 from marineseg.run_folder import Run
 from marineseg.training.fitting import spread_over
-from tests.support import checkpoint, python, read_until, start, train_command, write_harbour
+from marineseg.training.networks import synchronise_norms
+from tests.support import checkpoint, python, read_until, start, tiny, train_command, write_harbour
 
 pytestmark = pytest.mark.xdist_group("devices")
 
@@ -119,6 +122,15 @@ def test_a_signal_to_one_worker_stops_both_and_only_the_chief_writes(data, worke
     statuses, log = finish([chief, other])
     assert statuses == [128 + signal.SIGTERM] * 2, log
     assert Run.open("run").checkpoint_file.exists() and not Path("unused").exists()
+
+
+def test_norms_inside_layers_are_synchronised_but_not_in_the_saved_file():
+    network = build_model("hrnet-ca", 2, 3, dict(MODELS["hrnet-ca"].settings) | tiny("hrnet-ca"))
+    synchronise_norms(network)
+    save_network(network, Path("model.keras"))
+    norms = sum(weight.name == "moving_mean" for weight in network.weights)
+    for model, expected in ((network, norms), (load_network("model.keras"), 0)):
+        assert sum(getattr(layer, "synchronized", 0) for layer in all_layers(model)) == expected
 
 
 def test_every_device_gets_an_image():
