@@ -89,7 +89,7 @@ def _row(model: str, source: Path, frames: int) -> list[str]:
     for folder in (data, cache):
         shutil.rmtree(folder)
     return [
-        *(f"{frames:,}", f"{first:.0f}", f"{second:.0f}", f"{epoch:.0f}"),
+        *(f"{frames:,}", f"{first:.0f}", f"{second:.0f}", f"{epoch:.1f}"),
         f"{max(first_peak, peak):.1f}",
         f"{sum(stat.st_size for stat in stored) / 1e9:.1f}",
         str(sum(stat.st_mtime > between for stat in stored)),
@@ -102,7 +102,8 @@ def main(folder: str | None = None) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             simulate(scenario, source := Path(scratch, "source"), takes=takes)
             for factor in FACTORS:
-                print("", kind, *_row(model, source, factor * usual), "", sep=" | ", flush=True)
+                cells = " | ".join([kind, *_row(model, source, factor * usual)])
+                print(f"| {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -41,11 +41,11 @@ class Comparison:
         ]
         table = Table([*header, "less the first", "95% interval", "verdict"], rows, (0, 1, 8))
         kind = "simulated " if first["simulated"] else ""
+        over = f"{first['intervals']['count']} independent {first['intervals']['over']}"
         return (
             f"On the same {first['frames']} {kind}frames ({first['split']})\n\n{table}\n\n"
-            f"Differences in mean IoU are by a paired bootstrap over {first['intervals']['count']} "
-            f"{first['intervals']['over']}.\nThey allow for the choice of frames, and not for "
-            "chance in training."
+            f"Differences in mean IoU are by a paired bootstrap over {over}.\n"
+            "They allow for the choice of frames, and not for chance in training."
         )
 
 
