@@ -39,7 +39,7 @@ def test_sigkill_during_saves_and_between_them(harbour, whole, monkeypatch):
 
 def test_a_long_epoch_is_saved_on_the_way(harbour, whole, monkeypatch):
     monkeypatch.setattr("marineseg.training.checkpoint.LONGEST_UNSAVED_SECONDS", 0)
-    crash = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, _: 1 / (3 - batch))
+    crash = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: 1 / (3 - batch))
     with pytest.raises(ZeroDivisionError):
         train_tiny(harbour, "run", callbacks=[crash], **SETTINGS)
     assert Run.open("run").checkpoint_file.exists() and not Run.open("run").history

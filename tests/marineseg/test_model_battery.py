@@ -142,7 +142,7 @@ for name in {list(MODELS)}:
     model = keras.saving.load_model(name + ".keras")
     np.save(name, model.predict_on_batch(np.load("images.npy")))
 """
-    result = python("-c", script, KERAS_BACKEND=backend)
+    result = python("-c", script, KERAS_BACKEND=backend, JAX_DISABLE_MOST_OPTIMIZATIONS="1")
     assert result.returncode == 0, result.stderr
     for name in MODELS:
         assert_close(np.load(f"{name}.npy"), expected[name], 1e-3)
