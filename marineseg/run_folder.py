@@ -83,10 +83,14 @@ class Run:
     @property
     def is_finished(self) -> bool:
         """Whether its budget is spent and its report is written."""
-        if not (self / "report.html").exists() or not self.checkpoint_file.exists():
+        if not (self / "report.html").exists():
             return False
-        with safetensors.safe_open(self.checkpoint_file, "np") as stored:
-            return json.loads(stored.metadata()["state"])["finished"]
+        try:
+            with safetensors.safe_open(self.checkpoint_file, "np") as stored:
+                return json.loads(stored.metadata()["state"])["finished"]
+        except (FileNotFoundError, safetensors.SafetensorError):
+            # People delete checkpoints to save space, and without one it can go no further.
+            return True
 
     @property
     def config(self) -> RunConfig:

@@ -114,6 +114,11 @@ def plan_new(request: Request) -> Plan:
 def plan_resumed(run: Run, request: Request) -> Plan:
     """The run's own plan. What the request repeats must agree with it."""
     config = run.config
+    if run.history and not run.checkpoint_file.exists():
+        raise InputError(
+            f"{run.path} has lost its checkpoint, and starting again would replace its model. "
+            f"Start a new run from it with --init {run.path}."
+        )
     entry = OWN_MODEL if config.own_model else model_entry(config.model)
     saved = type(entry.settings)(**config.model_settings)
     # What was left to the data and the devices is settled by now.

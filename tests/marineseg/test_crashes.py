@@ -1,6 +1,7 @@
 """Kills, signals, a full disk and a second process lose nothing."""
 
 import resource
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -51,6 +52,13 @@ def test_a_run_killed_just_after_its_first_file(harbour, whole):
     Path("run/.partial-left").mkdir(parents=True)
     Run(Path("run")).write_config(whole.config)
     assert_resumes_to(whole, harbour)
+
+
+def test_a_run_without_its_checkpoint_is_not_begun_again(whole):
+    shutil.copytree(whole, "run", ignore=shutil.ignore_patterns("checkpoint"))
+    assert Run.open("run").is_finished
+    with pytest.raises(marineseg.InputError, match="lost its checkpoint"):
+        marineseg.train(out="run", resume=True)
 
 
 def test_a_second_process_is_turned_away_and_ctrl_c_saves_first(harbour, whole):
