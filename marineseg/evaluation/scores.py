@@ -1,7 +1,7 @@
 """All scores of a set of frames, from counts that add up, with bootstrap intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,13 @@ def resamples(blocks: int) -> np.ndarray:
     return np.random.default_rng(0).multinomial(blocks, chances, RESAMPLES * (blocks > 1))
 
 
+def interval(values: Iterable[float | None]) -> list[float] | None:
+    """The middle `LEVEL` of the resampled values that are present."""
+    present = [value for value in values if value is not None]
+    tail = (1 - LEVEL) / 2
+    return np.quantile(present, (tail, 1 - tail)).tolist() if present else None
+
+
 def intervals(counts: dict[Frame, Counts], classes: Sequence[str]) -> dict[str, Any]:
     """Percentile intervals of the main scores. With one block there are none."""
     blocks = [
@@ -68,12 +75,6 @@ def intervals(counts: dict[Frame, Counts], classes: Sequence[str]) -> dict[str, 
         scores({key: np.tensordot(draw, value, 1) for key, value in stacked.items()}, classes)
         for draw in resamples(len(blocks))
     ]
-
-    def interval(values: Any) -> list[float] | None:
-        present = [value for value in values if value is not None]
-        tail = (1 - LEVEL) / 2
-        return np.quantile(present, (tail, 1 - tail)).tolist() if present else None
-
     overall = ("accuracy", "miou", "fwiou", "mean_f1", "mean_boundary_iou", "water_edge_accuracy")
     return {
         "level": LEVEL,

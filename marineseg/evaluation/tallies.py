@@ -10,7 +10,7 @@ import numpy as np
 
 from data_tools import Frame
 from data_tools.storage import digest, write_json
-from marineseg.evaluation.scores import LEVEL, RESAMPLES, Counts, independent_blocks, resamples
+from marineseg.evaluation.scores import RESAMPLES, Counts, independent_blocks, interval, resamples
 
 TALLY_FILE = "frame_counts.json"
 
@@ -86,11 +86,8 @@ def paired_difference(runs: Sequence[Tally], reference: Sequence[Tally]) -> Diff
     weights = np.vstack([np.ones(len(blocks)), resamples(max(blocks) + 1)[:, blocks]])
     sides = [np.array([run.miou(weights) for run in side]) for side in (runs, reference)]
     value, *resampled = sides[0].mean(0) - sides[1].mean(0)
-    if not resampled:
-        return Difference(float(value), None)
-    if min(map(len, sides)) > 1:
+    if resampled and min(map(len, sides)) > 1:
         error = np.hypot(*(side[:, 0].std(ddof=1) / len(side) ** 0.5 for side in sides))
         freedom = sum(map(len, sides)) - 2
         resampled = resampled + error * np.random.default_rng(0).standard_t(freedom, RESAMPLES)
-    tail = (1 - LEVEL) / 2
-    return Difference(float(value), np.quantile(resampled, (tail, 1 - tail)).tolist())
+    return Difference(float(value), interval(resampled))

@@ -54,11 +54,12 @@ def reproduce(
     failures = train_all(study)
     trained = {name: trials for name, trials in study.trials.items() if name not in failures}
     shown = shown_frames(study, [trials[0] for trials in trained.values()]) if trained else []
-    results = {}
+    dataset, results = study.plan.dataset, {}
+    images = list(map(dataset.image, shown))
     log.info("\nMeasuring the trained models")
     for name, trials in trained.items():
         try:
-            results[name] = gather(study, trials, shown)
+            results[name] = gather(study, trials, images)
         except (InputError, OSError) as error:
             failures[name] = str(error)
     notes = [data_note(study), budget_note(study)]
@@ -69,7 +70,6 @@ def reproduce(
     if results:
         from marineseg.reproduction.figure import write_figure
 
-        dataset = study.plan.dataset
         title = study.table.title + " (simulated frames)" * dataset.simulated
         masks = {name: result.masks for name, result in results.items()}
         write_figure(stem.with_suffix(".png"), title, dataset, shown, masks)

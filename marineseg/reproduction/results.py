@@ -45,13 +45,12 @@ def shown_frames(study: Study, runs: Sequence[Trial]) -> list[Frame]:
     return study.plan.dataset.named(list(dict.fromkeys(names)))
 
 
-def gather(study: Study, trials: Sequence[Trial], shown: Sequence[Frame]) -> Result:
+def gather(study: Study, trials: Sequence[Trial], images: Sequence[np.ndarray]) -> Result:
     run = trials[0].run
     network, card = load_network(run.model_file), run.config.card
     from marineseg.inference.serving import for_inference
 
     engine = Engine("keras", card, for_inference(network, card).run)
-    images = [study.plan.dataset.image(frame) for frame in shown]
     masks = list(map(engine.mask, images))
     millions = sum(math.prod(weight.shape) for weight in network.trainable_weights) / 1e6
     measures = {"millions": millions, "megabytes": FLOAT32_BYTES * millions}
