@@ -14,7 +14,8 @@ import marineseg
 from benchmarks.inputs import image_files, input_path, mask_file
 from benchmarks.product_cases import photograph
 from data_tools import open_dataset
-from data_tools.images import conform, read_image, resize
+from data_tools.images import read_image, resize
+from data_tools.levels import conform
 from data_tools.simulate import scenario_folder
 from data_tools.storage import write_json
 from marineseg.card import Card

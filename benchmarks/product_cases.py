@@ -14,7 +14,8 @@ from benchmarks.inputs import input_path
 from data_tools import open_dataset
 from data_tools.augment import Augmentation
 from data_tools.cache import FrameCache
-from data_tools.images import conform, read_image, resize
+from data_tools.images import read_image, resize
+from data_tools.levels import conform
 from data_tools.sampler import Sampler
 from marineseg.inference.engines import open_openvino
 from marineseg.inference.formats import OPENVINO_FILE
@@ -54,7 +55,7 @@ def frame(export: str, precision: str) -> Work:
 
 
 def real_frames(run: str, folder: str, count: int) -> Work:
-    """A trained run as `marineseg.load` gives it, with its confirmation step."""
+    """A trained run as `marineseg.load` gives it."""
     predictor = marineseg.load(Path(run, "model"))
     print(f"{predictor.engine.card.model} runs on {predictor.engine.name}", file=sys.stderr)
     frames = [read_image(file) for file in sorted(Path(folder).iterdir())[:count]]

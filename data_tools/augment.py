@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from data_tools.classes import IGNORE
-from data_tools.images import LEVEL_SPREAD, MEAN_LEVEL, Size
+from data_tools.images import Size
+from data_tools.levels import LEVEL_SPREAD, MEAN_LEVEL
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from data_tools.dataset import Dataset, Frame
-from data_tools.images import Size, conform, fit_within, resize, to_levels
+from data_tools.images import Size, fit_within, resize
+from data_tools.levels import conform, to_levels
 from data_tools.storage import atomic, cache_folder, digest, stamp
 from data_tools.survey import READER_VERSION
 
@@ -30,16 +31,11 @@ class FrameCache:
         self.frames = frames
         self.size = size
         folder = cache_folder("frames")
-        form = (
-            READER_VERSION,
-            size,
-            dataset.channels,
-            dataset.bits,
-            sorted(dataset.ids_by_mark.items()),
-        )
+        common = READER_VERSION, size, dataset.channels, dataset.bits
+        forms = [digest(common, sorted(ids.items())) for ids in dataset.class_ids]
         self._paths = [
-            folder / f"{digest(stamp(frame.source.image, frame.source.label), form)}.npy"
-            for frame in frames
+            folder / f"{digest(stamp(one.source.image, one.source.label), forms[one.group])}.npy"
+            for one in frames
         ]
         self._fill(folder)
 

@@ -1,12 +1,14 @@
 """A checked set of labelled frames, whatever format it came in."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from data_tools.class_file import split_value
 from data_tools.classes import IGNORE, numbered_classes
 from data_tools.errors import InputError
 from data_tools.images import Size
@@ -17,12 +19,18 @@ from data_tools.survey import Box, Survey, load_image, load_labels
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """`name` is the image's path within the data; `split` is set where the data gives one."""
+    """`name` is the image's path within the data; `split` is set where the data gives one.
+
+    `group` numbers the frames whose labels are read alike: one format, with one class file.
+    `origin` numbers the paths that the data was opened from.
+    """
 
     name: str
     source: Source
     survey: Survey
     split: str | None
+    group: int = 0
+    origin: int = 0
 
     @property
     def size(self) -> Size:
@@ -35,15 +43,26 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Frames in natural order. `layout` is "labelme", "masks" or "massmind"."""
+    """Frames in natural order. `layout` is "labelme", "masks", "massmind", or several of them.
 
-    path: Path
+    `class_ids` holds, for each group of frames, the class id of each raw label.
+    """
+
+    paths: tuple[Path, ...]
     layout: str
     frames: tuple[Frame, ...]
     classes: tuple[str, ...]
-    ids_by_mark: dict[str, int]
+    class_ids: tuple[dict[str, int], ...]
     findings: Findings
     simulated: bool
+
+    @property
+    def name(self) -> str:
+        return "+".join(path.stem for path in self.paths)
+
+    @property
+    def location(self) -> str:
+        return " and ".join(map(str, self.paths))
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -57,7 +76,7 @@ class Dataset:
 
     def mask(self, frame: Frame) -> np.ndarray:
         """[height, width] uint8 class ids, with 255 where pixels are ignored."""
-        return load_labels(frame.source, frame.size).class_ids(self.ids_by_mark)
+        return load_labels(frame.source, frame.size).class_ids(self.class_ids[frame.group])
 
     @cached_property
     def channels(self) -> int:
@@ -77,7 +96,7 @@ class Dataset:
         frames = {frame.name: frame for frame in self.frames}
         if missing := [name for name in names if name not in frames]:
             raise InputError(
-                f"{self.path} lacks {len(missing)} frames of the saved split, such as "
+                f"{self.location} lacks {len(missing)} frames of the saved split, such as "
                 f"{missing[0]}. Restore them."
             )
         return [frames[name] for name in names]
@@ -85,29 +104,39 @@ class Dataset:
     def class_pixels(self, frames: Sequence[Frame]) -> np.ndarray:
         counts = np.zeros(IGNORE + 1, np.int64)
         for frame in frames:
-            for mark, count in frame.survey.pixels.items():
-                counts[self.ids_by_mark[mark]] += count
+            for label, count in frame.survey.pixels.items():
+                counts[self.class_ids[frame.group][label]] += count
         return counts[: len(self.classes)]
 
+    def ignored_share(self, frames: Sequence[Frame]) -> float:
+        total = sum(math.prod(frame.size) for frame in frames)
+        return float(total - self.class_pixels(frames).sum()) / max(total, 1)
+
     def boxes(self, frame: Frame) -> list[tuple[int, Box]]:
-        """The class and box of each labelled region."""
-        marked = ((self.ids_by_mark[mark], boxes) for mark, boxes in frame.survey.boxes.items())
-        return [
-            (class_id, box) for class_id, boxes in marked for box in boxes if class_id != IGNORE
-        ]
+        """The class and box of the larger labelled regions, for aiming crops at."""
+        ids = self.class_ids[frame.group]
+        pairs = ((ids[label], box) for label, boxes in frame.survey.boxes.items() for box in boxes)
+        return [(class_id, box) for class_id, box in pairs if class_id != IGNORE]
 
     def with_classes(self, classes: Sequence[str]) -> "Dataset":
         """The same data with a model's class ids, matched by name, or by id if it has no names."""
-        own = self.classes
+        own, classes = self.classes, tuple(classes)
+        used = np.flatnonzero(self.class_pixels(self.frames)).tolist()
         unnamed = own == numbered_classes(len(own)) or classes == numbered_classes(len(classes))
-        if unnamed and len(own) <= len(classes):
-            return replace(self, classes=tuple(classes))
-        used = [own[index] for index in np.flatnonzero(self.class_pixels(self.frames))]
-        if unknown := [name for name in used if name not in classes]:
+        if unnamed and max(used, default=0) < len(classes):
+            return replace(self, classes=classes)
+        # Models of format 1 took a class file's numbers for a part of the names.
+        ids = {split_value(name)[1]: index for index, name in enumerate(classes)}
+        ids |= {name: index for index, name in enumerate(classes)}
+        if unknown := [own[index] for index in used if own[index] not in ids]:
             raise InputError(
-                f"{self.path} has classes that the model lacks: {', '.join(unknown)}. "
+                f"{self.location} has classes that the model lacks: {', '.join(unknown)}. "
                 f"The model's are: {', '.join(classes)}. Rename them in the class file."
             )
-        new_ids = {own.index(name): classes.index(name) for name in used}
-        ids = {mark: new_ids.get(old, IGNORE) for mark, old in self.ids_by_mark.items()}
-        return replace(self, classes=tuple(classes), ids_by_mark=ids)
+        new_ids = {index: ids[own[index]] for index in used}
+        class_ids = tuple(renumbered(group, new_ids) for group in self.class_ids)
+        return replace(self, classes=classes, class_ids=class_ids)
+
+
+def renumbered(ids: Mapping[str, int], new_ids: Mapping[int, int]) -> dict[str, int]:
+    return {label: new_ids.get(old, IGNORE) for label, old in ids.items()}

@@ -8,11 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from filelock import FileLock
 from natsort import natsorted
 
 from data_tools.errors import InputError
-from data_tools.storage import atomic, cache_folder, stamp
+from data_tools.storage import cache_folder, made_once, stamp
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
 
@@ -50,6 +49,13 @@ def output_stems(paths: Sequence[Path]) -> list[str]:
     return names
 
 
+def distinct_names(paths: Sequence[Path]) -> list[str]:
+    """Each path's last part, numbered where an earlier one has the same."""
+    stems = [path.stem for path in paths]
+    earlier = [stems[:place].count(stem) for place, stem in enumerate(stems)]
+    return [f"{stem}-{n + 1}" if n else stem for stem, n in zip(stems, earlier, strict=True)]
+
+
 def _is_content(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
 
@@ -73,16 +79,16 @@ def locate(path: Path) -> tuple[Path, list[Path]]:
 
 def _unpack(archives: Sequence[Path], loose: Sequence[Path]) -> Path:
     folder = cache_folder("archives") / stamp(*archives, *loose)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with atomic(folder) as scratch:
-                scratch.mkdir()
-                for archive in archives:
-                    # Several archives get a folder each, so that equal names cannot collide.
-                    _extract(archive, scratch / archive.stem if len(archives) > 1 else scratch)
-                for file in loose:
-                    shutil.copy(file, scratch)
-    return folder
+
+    def fill(scratch: Path) -> None:
+        scratch.mkdir()
+        for archive in archives:
+            # Several archives get a folder each, so that equal names cannot collide.
+            _extract(archive, scratch / archive.stem if len(archives) > 1 else scratch)
+        for file in loose:
+            shutil.copy(file, scratch)
+
+    return made_once(folder, fill)
 
 
 def _extract(archive: Path, folder: Path) -> None:

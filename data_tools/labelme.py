@@ -3,25 +3,24 @@
 import base64
 import json
 import math
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from data_tools.class_file import ClassFile
 from data_tools.classes import (
     BACKGROUND,
     IGNORE,
     IGNORE_NAME,
     MAX_CLASSES,
-    ClassFile,
     class_name,
     name_fault,
 )
 from data_tools.errors import InputError
 from data_tools.images import Size, read_image
-from data_tools.labels import Meaning, RawLabels
+from data_tools.labels import ClassMap, LabelCounts, RawLabels, listing
 
 MAX_JSON_BYTES = 200_000_000
 # Parsed, each value takes up to a hundred bytes, however short its text.
@@ -98,7 +97,7 @@ def rasterise(shapes: Any, size: Size, model_labelled: bool = False) -> RawLabel
     if not isinstance(shapes, list):
         raise InputError("its shapes are not a list. Save it again in labelMe.")
     canvas = Image.new("L", size[::-1])
-    marks, warnings = [BACKGROUND], []
+    names, warnings, drawn = [BACKGROUND], [], {}
     for number, shape in enumerate(shapes, start=1):
         name, kind, points = _parse(shape, number)
         fewest, most = POINT_COUNTS[kind]
@@ -107,12 +106,36 @@ def rasterise(shapes: Any, size: Size, model_labelled: bool = False) -> RawLabel
             continue
         if not fewest <= len(points) <= most:
             raise InputError(f"shape {number} is a {kind} of {len(points)} points. Draw it again.")
-        if name not in marks:
-            marks.append(name)
-        if len(marks) > MAX_CLASSES:
+        if name not in names:
+            names.append(name)
+        if len(names) > MAX_CLASSES:
             raise InputError(f"has over {MAX_CLASSES} different labels. Merge some.")
-        _draw(canvas, kind, points, marks.index(name), shape.get("mask"))
-    return RawLabels(np.asarray(canvas), marks, warnings, model_labelled)
+        drawn[number] = kind, points, names.index(name), shape.get("mask")
+        _draw(canvas, *drawn[number])
+    pixels = np.asarray(canvas)
+    warnings += [
+        f"shape {number} ({names[shape[2]]}) is wholly covered by later shapes, as labelMe draws "
+        "it. Move it to the end of the list"
+        for number, shape in list(drawn.items())[:-1]
+        if _is_hidden(pixels, *shape)
+    ]
+    return RawLabels(pixels, names, warnings, model_labelled)
+
+
+def _is_hidden(
+    pixels: np.ndarray, kind: str, points: list[tuple[float, float]], value: int, mask: Any
+) -> bool:
+    """Whether a shape lies in the frame, and none of its pixels kept its label."""
+    height, width = pixels.shape
+    # A corner that shows spares nearly every shape from being drawn again.
+    if any(
+        0 <= x < width and 0 <= y < height and pixels[int(y), int(x)] == value for x, y in points
+    ):
+        return False
+    alone = Image.new("1", (width, height))
+    _draw(alone, kind, points, 1, mask)
+    own = pixels[np.asarray(alone)]
+    return own.size > 0 and value not in own
 
 
 def _parse(shape: Any, number: int) -> tuple[str, str, list[tuple[float, float]]]:
@@ -153,15 +176,19 @@ def _draw(
         pen.polygon(points, fill=value)
 
 
-def decide_classes(marks: Collection[str], class_file: ClassFile | None) -> Meaning:
+def decide_classes(counts: LabelCounts, class_file: ClassFile | None) -> ClassMap:
     """Classes from the class file, else the labels in alphabetical order after the background."""
-    labels = set(marks) - {IGNORE_NAME}
+    labels = {label for own in counts.values() for label in own} - {IGNORE_NAME}
     classes = class_file.names if class_file else tuple(sorted(labels - {BACKGROUND}))
     if BACKGROUND not in classes and (BACKGROUND in labels or len(classes) < 2):
         classes = (BACKGROUND, *classes)
     if len(classes) > MAX_CLASSES:
         raise InputError(f"The labelMe files use over {MAX_CLASSES} labels. Merge some.")
-    listing = class_file.path if class_file else ""
-    unlisted = f"labels that {listing} does not list: {{}}. Add them to it, or rename them."
     ids = {name: index for index, name in enumerate(classes)} | {IGNORE_NAME: IGNORE}
-    return Meaning(classes, ids, dict.fromkeys(labels - set(classes), unlisted))
+    faults = {
+        file: f"has labels that {class_file.path} does not list: {listing(unlisted)}. "
+        "Add them to it, or rename them."
+        for file, own in counts.items()
+        if class_file and (unlisted := own.keys() - ids.keys())
+    }
+    return ClassMap(classes, ids, faults)

@@ -1,5 +1,6 @@
 """Finds the labelMe files in a data set, and the image of each."""
 
+import filecmp
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -51,6 +52,20 @@ class ImageIndex:
 
     def find(self, file: Path, document: Document) -> Path:
         """The image of a labelMe file, or the file itself if only its embedded one is left."""
+        image = self._named_by(file, document)
+        stem, places = file.stem.lower(), {os.path.realpath(one.parent) for one in (file, image)}
+        namesakes = [one for place in places for one in self._by_place.get((place, stem), ())]
+        if image.stem.lower() == stem:
+            namesakes = [one for one in namesakes if one.name == image.name]
+        for rival in namesakes if image != file else ():
+            if not rival.samefile(image) and not filecmp.cmp(rival, image):
+                raise InputError(
+                    f"has the name of {rival}, but its imagePath names {image}. "
+                    "Correct imagePath, or rename the file."
+                )
+        return image
+
+    def _named_by(self, file: Path, document: Document) -> Path:
         # A Windows path splits at both kinds of slash.
         stated = PureWindowsPath(str(document.get("imagePath") or file.name))
         stem, here = stated.stem.lower(), os.path.realpath(file.parent)
@@ -71,7 +86,7 @@ class ImageIndex:
         if document.get("imageData"):
             return file
         # A namesake that has its own labelMe file is a frame of another clip.
-        named = self.by_stem.get(stem, [])
+        named = {*self.by_stem.get(stem, ()), *self.by_stem.get(file.stem.lower(), ())}
         elsewhere = [image for image in named if not image.with_suffix(".json").exists()]
         if len(elsewhere) == 1:
             return elsewhere[0]

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from natsort import natsorted
 
 from data_tools.classes import IGNORE
+
+LISTED_LABELS = 12
 
 
 @dataclass(frozen=True)
@@ -20,29 +23,37 @@ class Source:
 
 @dataclass(frozen=True)
 class RawLabels:
-    """One file's labels, before the whole data set has decided what they mean.
+    """One file's labels, before the files around it have decided what they mean.
 
-    Pixel value i stands for `marks[i]`: a labelMe label, or a mask's value and colour.
+    Pixel value i stands for `names[i]`: a labelMe label, or a mask's value and colour.
     """
 
     pixels: np.ndarray
-    marks: list[str]
+    names: list[str]
     warnings: list[str] = field(default_factory=list)
     model_labelled: bool = False
 
-    def class_ids(self, ids_by_mark: Mapping[str, int]) -> np.ndarray:
+    def class_ids(self, ids: Mapping[str, int]) -> np.ndarray:
         table = np.full(256, IGNORE, np.uint8)
-        table[: len(self.marks)] = [ids_by_mark.get(mark, IGNORE) for mark in self.marks]
+        table[: len(self.names)] = [ids.get(name, IGNORE) for name in self.names]
         return cv2.LUT(self.pixels, table)
 
 
+# For each label file, the pixels of each of its raw labels.
+LabelCounts = Mapping[Path, Mapping[str, int]]
+
+
 @dataclass(frozen=True)
-class Meaning:
-    """The classes of a data set. `faults` says, for each mark that has no class, why not."""
+class ClassMap:
+    """The classes of a set of label files, and the class id of each raw label.
+
+    `faults` says why each file that does not fit the rest is left out.
+    """
 
     classes: tuple[str, ...]
-    ids_by_mark: dict[str, int]
-    faults: dict[str, str]
+    ids: dict[str, int]
+    faults: dict[Path, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -51,3 +62,9 @@ class Findings:
 
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+
+def listing(labels: set[str]) -> str:
+    """A few of the labels, for a message."""
+    more = f" and {len(labels) - LISTED_LABELS} more" if len(labels) > LISTED_LABELS else ""
+    return ", ".join(natsorted(labels)[:LISTED_LABELS]) + more

@@ -1,30 +1,33 @@
-"""Reads and writes mask files, and decides once for a data set what their values mean."""
+"""Reads and writes mask files."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from data_tools.classes import BACKGROUND, IGNORE, MAX_CLASSES, ClassFile, Colour, numbered_classes
+from data_tools.classes import MAX_CLASSES, Colour
 from data_tools.errors import InputError
 from data_tools.images import Size, open_image
-from data_tools.labels import Meaning, RawLabels
+from data_tools.labels import RawLabels
 from data_tools.storage import atomic
 
 SIGNATURE = ("Software", "marineseg")
-# With no class list, larger values are far more likely blur or grey levels than class ids.
-MAX_UNLISTED_ID = 31
-BLACK, WHITE = (0, 0, 0), (255, 255, 255)
+WHITE = (255, 255, 255)
+
+
+def is_ours(path: Path) -> bool:
+    """Whether this package wrote the mask."""
+    with path.open("rb") as opened:
+        return "\0".join(SIGNATURE).encode() in opened.read(2048)
 
 
 def check_replaceable(path: Path) -> None:
     """Refuses to go on if `path` holds anything but a mask that this package wrote."""
-    if path.exists():
-        with path.open("rb") as opened:
-            if "\0".join(SIGNATURE).encode() not in opened.read(2048):
-                raise InputError(f"{path} may be someone's labels. Write to another folder.")
+    if path.exists() and not is_ours(path):
+        raise InputError(f"{path} may be someone's labels. Write to another folder.")
 
 
 def write_mask(path: Path, mask: np.ndarray, colours: Sequence[Colour]) -> None:
@@ -39,7 +42,7 @@ def write_mask(path: Path, mask: np.ndarray, colours: Sequence[Colour]) -> None:
 
 
 def read_labels(file: Path, size: Size) -> RawLabels:
-    """The labels of `file`, whose image has `size`. A mark reads "value #rrggbb"."""
+    """The labels of `file`, whose image has `size`. A raw label reads "value #rrggbb"."""
     image = open_image(file)
     if image.size[::-1] != size:
         raise InputError(
@@ -51,18 +54,21 @@ def read_labels(file: Path, size: Size) -> RawLabels:
         raise InputError(f"is a JPEG, which blurs class ids (it holds {values}). Export it as PNG.")
     if image.mode == "P":
         palette = bytes(image.getpalette() or []).ljust(768, b"\0")
-        marks = [_mark(index, palette[3 * index : 3 * index + 3]) for index in range(256)]
-        return RawLabels(np.asarray(image), marks)
-    if image.mode in ("1", "LA"):
-        image = image.convert("L")
-    pixels = np.asarray(image if len(image.getbands()) == 1 else image.convert("RGB"))
+        labels = [_raw_label(index, palette[3 * index : 3 * index + 3]) for index in range(256)]
+        return RawLabels(np.asarray(image), labels)
+    if image.mode in ("LA", "RGBA"):
+        pixels = _from_alpha(image)
+    elif image.mode == "1":
+        pixels = np.asarray(image.convert("L"))
+    else:
+        pixels = np.asarray(image if len(image.getbands()) == 1 else image.convert("RGB"))
     if pixels.ndim == 3:
         if (pixels != pixels[..., :1]).any():
             return _read_colours(pixels)
         pixels = pixels[..., 0]
     if pixels.dtype != np.uint8 and len(stray := np.setdiff1d(pixels, np.arange(256))):
         raise InputError(f"holds values such as {stray[0]}. Use class ids from 0 to 254.")
-    return RawLabels(pixels.astype(np.uint8), [_mark(v, bytes([v] * 3)) for v in range(256)])
+    return RawLabels(pixels.astype(np.uint8), [_raw_label(v, bytes([v] * 3)) for v in range(256)])
 
 
 def _read_colours(pixels: np.ndarray) -> RawLabels:
@@ -71,55 +77,37 @@ def _read_colours(pixels: np.ndarray) -> RawLabels:
     if len(codes) > MAX_CLASSES:
         raise InputError(f"holds {len(codes)} colours, so it is blurred. Export it unsmoothed.")
     colours = [int(code).to_bytes(3) for code in codes]
-    marks = [_mark(colour[0] if len(set(colour)) == 1 else None, colour) for colour in colours]
-    return RawLabels(np.searchsorted(codes, packed).astype(np.uint8), marks)
+    labels = [
+        _raw_label(colour[0] if len(set(colour)) == 1 else None, colour) for colour in colours
+    ]
+    return RawLabels(np.searchsorted(codes, packed).astype(np.uint8), labels)
 
 
-def _mark(value: int | None, colour: bytes) -> str:
+def _from_alpha(image: Image.Image) -> np.ndarray:
+    """RGB levels of a mask with an alpha channel, which may be where its labels are."""
+    pixels = np.asarray(image.convert("RGBA"))
+    colours, alpha = pixels[..., :3], pixels[..., 3:]
+    shown, lit = alpha[..., 0] > 0, colours.max(axis=2) > 0
+    is_plain = (colours == colours[0, 0]).all()
+    if (alpha == alpha[0, 0]).all() and (shown.all() or not is_plain):
+        return colours
+    if is_plain or not lit[shown].any():
+        return np.repeat(alpha, 3, axis=2)
+    if lit[~shown].any() or not lit[shown].all():
+        raise InputError("has labels in both its colours and its transparency. Save it opaque.")
+    return colours
+
+
+def _raw_label(value: int | None, colour: bytes) -> str:
     return f"{'' if value is None else value} #{colour.hex()}"
 
 
-def _colour(mark: str) -> Colour:
-    red, green, blue = bytes.fromhex(mark[-6:])
+@cache
+def colour_of(label: str) -> Colour:
+    red, green, blue = bytes.fromhex(label[-6:])
     return red, green, blue
 
 
-def describe(mark: str) -> str:
-    return mark.split()[0]
-
-
-def decide_classes(
-    marks: Collection[str], class_file: ClassFile | None, usual: Sequence[str] = ()
-) -> Meaning:
-    """Gives each mark its class. `usual` names the classes where there is no class file."""
-    names = class_file.names if class_file else tuple(usual)
-    table = class_file.ids_by_colour if class_file else {}
-    coloured = [mark for mark in marks if describe(mark).startswith("#")]
-    if coloured or (table and all(_colour(mark) in table for mark in marks)):
-        fault = "colours with no class: {}. List each in classes.txt as `name #rrggbb`."
-        ids = {mark: table[_colour(mark)] for mark in marks if _colour(mark) in table}
-        return Meaning(names, ids, dict.fromkeys(set(marks) - set(ids), fault))
-    ids = _values(marks)
-    if set(ids.values()) <= {0, 255} and not (class_file and len(names) > 2):
-        names = names if class_file else ()
-        ids = {mark: min(value, 1) for mark, value in ids.items()}
-    if len(names) == 1:
-        names = (BACKGROUND, *names)
-    if not names:
-        largest = max((value for value in ids.values() if value <= MAX_UNLISTED_ID), default=1)
-        names = numbered_classes(max(largest, 1) + 1)
-    fault = "stray values: {}. Export it unsmoothed, or list every class in classes.txt."
-    stray = [mark for mark, value in ids.items() if len(names) <= value != IGNORE]
-    return Meaning(names, ids, dict.fromkeys(stray, fault))
-
-
-def _values(marks: Collection[str]) -> dict[str, int]:
-    """Palette indices are class ids, unless a PNG optimiser made the palette from grey levels."""
-    stored = {mark: int(describe(mark)) for mark in marks}
-    colours = {_colour(mark) for mark in marks}
-    grey = all(len(set(colour)) == 1 for colour in colours)
-    palettes_differ = len(set(stored.values())) < len(stored)
-    two_tone = colours == {BLACK, WHITE} and len(stored) == 2
-    if grey and (palettes_differ or two_tone):
-        return {mark: _colour(mark)[0] for mark in marks}
-    return stored
+def value_of(label: str) -> int | None:
+    """The grey level or palette index; None for a colour that has neither."""
+    return int(text) if (text := label.partition(" ")[0]) else None

@@ -1,107 +1,143 @@
-"""Opens a folder or archive of labelled frames: recognises its layout, and checks every file."""
+"""Opens folders or archives of labelled frames: recognises their layout, and checks every file."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from natsort import natsorted
-
-from data_tools import labelme, labelme_files, mask_folders, masks
-from data_tools.classes import MASSMIND_CLASSES, find_class_file
-from data_tools.dataset import Dataset, Frame
+from data_tools import labelme, labelme_files, mask_folders, mask_values, masks
+from data_tools.class_file import ClassFile, class_files_for
+from data_tools.classes import BACKGROUND, MASSMIND_CLASSES, MAX_CLASSES, numbered_classes
+from data_tools.dataset import Dataset, Frame, renumbered
 from data_tools.errors import InputError, refuse
-from data_tools.files import is_image, locate
-from data_tools.labels import Findings, Meaning, Source
-from data_tools.survey import Survey, survey_all
+from data_tools.files import distinct_names, is_image, locate
+from data_tools.given_splits import given_splits
+from data_tools.labels import ClassMap, Findings, Source
+from data_tools.survey import survey_all
 
 SIMULATED_MARKER = "SIMULATED.txt"
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
-LISTED_MARKS = 12
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
 
 
-def open_dataset(path: str | os.PathLike[str], strict: bool = True) -> Dataset:
+@dataclass(frozen=True)
+class _Group:
+    """Frames of one layout that share a class file."""
+
+    layout: str
+    class_map: ClassMap
+    frames: list[Frame]
+
+
+def as_paths(data: Paths | None) -> list[Path]:
+    """One path or several, as a list of distinct absolute ones."""
+    listed = [data] if isinstance(data, str | os.PathLike) else data or ()
+    return list(dict.fromkeys(Path(path).expanduser().resolve() for path in listed))
+
+
+def open_dataset(path: Paths, strict: bool = True) -> Dataset:
     """Opens labelMe files, images with masks, or MassMIND, as folders or zip archives.
 
-    Raises `InputError` naming every bad file. With `strict` off, bad files are left out and
-    listed in the result's `findings`.
+    Several paths make one data set, with classes matched by name. Raises `InputError` naming every
+    bad file. With `strict` off, bad files are left out and listed in the result's `findings`.
     """
-    path = Path(path).expanduser().resolve()
-    root, files = locate(path)
-    findings = Findings()
-    sources = labelme_files.find_sources(files, findings)
-    layout = "labelme"
-    if not sources and not findings.problems:
-        sources = mask_folders.find_sources(root, files, findings)
-        layout = "massmind" if mask_folders.is_massmind(sources) else "masks"
-    if not sources and not findings.problems:
+    paths, findings = as_paths(path), Findings()
+    for inner, outer in ((a, b) for a in paths for b in paths if b in a.parents and a.is_dir()):
+        raise InputError(f"{inner} lies inside {outer}, so it would be read twice. Give one.")
+    groups: list[_Group] = []
+    frames: list[Frame] = []
+    simulated = False
+    for origin, (one, name) in enumerate(zip(paths, distinct_names(paths), strict=True)):
+        root, files = locate(one)
+        simulated |= any((up / SIMULATED_MARKER).exists() for up in (root, *root.parents[:2]))
+        prefix, own = f"{name}/" * (len(paths) > 1), []
+        for group in _read_groups(one, root, files, findings):
+            own += [
+                replace(frame, name=prefix + frame.name, group=len(groups), origin=origin)
+                for frame in group.frames
+            ]
+            groups.append(group)
+        order = {file: place for place, file in enumerate(files)}
+        frames += sorted(own, key=lambda f: order.get(f.source.image, order[f.source.label]))
+    if strict:
+        refuse(findings.problems)
+    classes, class_ids = _merge_classes(groups)
+    layout = " and ".join(dict.fromkeys(group.layout for group in groups)) or "unknown"
+    return Dataset(tuple(paths), layout, tuple(frames), classes, class_ids, findings, simulated)
+
+
+def _read_groups(
+    path: Path, root: Path, files: Sequence[Path], findings: Findings
+) -> Iterator[_Group]:
+    layouts = _find_sources(path, root, files, findings)
+    sources = list(layouts)
+    used = {file for source in sources for file in (source.image, source.label)}
+    if spare := [file for file in files if is_image(file) and file not in used]:
+        findings.warnings.append(f"{len(spare)} images have no labels and are left out: {spare[0]}")
+    surveys = survey_all(root, sources, findings)
+    splits = given_splits(root, files, sources, findings)
+    class_files = class_files_for(root, files, [source.label for source in surveys])
+    members: dict[tuple[str, ClassFile | None], list[Frame]] = defaultdict(list)
+    for (source, survey), class_file in zip(surveys.items(), class_files, strict=True):
+        findings.warnings += [f"{source.label}: {warning}" for warning in survey.warnings]
+        named = source.image if source.image.is_relative_to(root) else source.label
+        frame = Frame(named.relative_to(root).as_posix(), source, survey, splits.get(source))
+        members[layouts[source], class_file].append(frame)
+    for (layout, class_file), frames in members.items():
+        counts = {frame.source.label: frame.survey.pixels for frame in frames}
+        if layout == "labelme":
+            class_map = labelme.decide_classes(counts, class_file)
+        else:
+            usual = MASSMIND_CLASSES if layout == "massmind" else ()
+            class_map = mask_values.decide_classes(counts, class_file, usual)
+        faults = class_map.faults
+        findings.problems += [f"{file}: {faults[file]}" for file in counts if file in faults]
+        findings.warnings += class_map.warnings
+        if any(frame.split == "train" for frame in frames):
+            unplaced = (frame.name for frame in frames if not frame.split)
+            findings.warnings += [f"{name} is in no split, and is left out" for name in unplaced]
+        yield _Group(layout, class_map, [f for f in frames if f.source.label not in faults])
+
+
+def _find_sources(
+    path: Path, root: Path, files: Sequence[Path], findings: Findings
+) -> dict[Source, str]:
+    """Each frame's layout. Where an image has both, its labelMe file outranks its mask."""
+    before = len(findings.problems)
+    layouts = dict.fromkeys(labelme_files.find_sources(files, findings), "labelme")
+    labelled = {source.image for source in layouts}
+    if layouts:
+        # Beside labelMe files, the masks that marineseg wrote are predictions.
+        files = [file for file in files if file.suffix != ".png" or not masks.is_ours(file)]
+    paired = mask_folders.find_sources(root, files, labelled, findings)
+    layouts |= dict.fromkeys(paired, "massmind" if mask_folders.is_massmind(paired) else "masks")
+    if not layouts and len(findings.problems) == before:
         raise InputError(
             f"{path} holds no labelled frame. It needs labelMe files beside their images, "
             "or the folders images/ and masks/."
         )
-    _count_unlabelled(files, sources, findings)
-    surveys = survey_all(root, sources, findings)
-    marks = {mark for survey in surveys.values() for mark in survey.pixels}
-    class_file = find_class_file(root, files)
-    if layout == "labelme":
-        meaning = labelme.decide_classes(marks, class_file)
-    else:
-        usual = MASSMIND_CLASSES if layout == "massmind" else ()
-        meaning = masks.decide_classes(marks, class_file, usual)
-    listed = _listed_splits(files)
-    frames = []
-    for source, survey in surveys.items():
-        findings.warnings += [f"{source.label}: {warning}" for warning in survey.warnings]
-        if fault := _fault(survey, meaning, layout):
-            findings.problems.append(f"{source.label}: has {fault}")
-            continue
-        name = (source.image if source.image.is_relative_to(root) else source.label).relative_to(
-            root
-        )
-        split = listed.get(name.stem) or _folder_split(name, source.label.relative_to(root))
-        frames.append(Frame(name.as_posix(), source, survey, split))
-    if any(frame.split == "train" for frame in frames):
-        findings.warnings += [
-            f"{frame.name} is in no split folder, and is left out"
-            for frame in frames
-            if not frame.split
-        ]
-    if strict:
-        refuse(findings.problems)
-    simulated = any((folder / SIMULATED_MARKER).exists() for folder in (root, *root.parents[:2]))
-    return Dataset(
-        path, layout, tuple(frames), meaning.classes, meaning.ids_by_mark, findings, simulated
-    )
+    return layouts
 
 
-def _count_unlabelled(files: Sequence[Path], sources: Sequence[Source], findings: Findings) -> None:
-    used = {file for source in sources for file in (source.image, source.label)}
-    if spare := [file for file in files if is_image(file) and file not in used]:
-        findings.warnings.append(f"{len(spare)} images have no labels and are left out: {spare[0]}")
-
-
-def _fault(survey: Survey, meaning: Meaning, layout: str) -> str | None:
-    stray = [mark for mark in survey.pixels if mark in meaning.faults]
-    if not stray:
-        return None
-    shown = natsorted(stray if layout == "labelme" else map(masks.describe, stray))
-    more = f" and {len(shown) - LISTED_MARKS} more" if len(shown) > LISTED_MARKS else ""
-    return meaning.faults[stray[0]].replace("{}", ", ".join(shown[:LISTED_MARKS]) + more)
-
-
-def _folder_split(*paths: Path) -> str | None:
-    folders = (folder.lower() for path in paths for folder in path.parts[:-1])
-    return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES), None)
-
-
-def _listed_splits(files: Sequence[Path]) -> dict[str, str]:
-    """The splits of VOC's layout: ImageSets/Segmentation/train.txt and its like."""
-    splits: dict[str, str] = {}
-    for file in files:
-        if file.parent.name == "Segmentation" and file.stem in SPLIT_NAMES:
-            stems = filter(None, map(str.strip, file.read_text("utf-8-sig").splitlines()))
-            splits |= dict.fromkeys(stems, SPLIT_NAMES[file.stem])
-    return splits
+def _merge_classes(groups: Sequence[_Group]) -> tuple[tuple[str, ...], tuple[dict[str, int], ...]]:
+    """All groups' classes by name, and each group's class ids among them."""
+    lists = [group.class_map.classes for group in groups]
+    named = [names for names in lists if names and names != numbered_classes(len(names))]
+    classes = tuple(dict.fromkeys(name for names in named or lists[:1] for name in names))
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"The data has over {MAX_CLASSES} classes. Merge some.")
+    class_ids = []
+    for group, names in zip(groups, lists, strict=True):
+        if len(names) == len(classes) == 2 and names not in named and BACKGROUND in classes:
+            # A foreground can only be the one class that is not the background.
+            names = tuple(sorted(classes, key=BACKGROUND.__ne__))
+        if group.frames and names not in named and set(names) != set(classes):
+            raise InputError(
+                f"The masks in {group.frames[0].source.label.parent} have no class names, so they "
+                f"cannot be matched with the rest ({', '.join(classes)}). Give them a classes.txt."
+            )
+        new_ids = {old: classes.index(name) for old, name in enumerate(names) if name in classes}
+        class_ids.append(renumbered(group.class_map.ids, new_ids))
+    return classes or numbered_classes(2), tuple(class_ids)

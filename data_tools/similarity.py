@@ -1,78 +1,123 @@
-"""Tells footage from separate photographs, and finds near copies, by thumbnails."""
+"""Finds copies and near-duplicates among frames, by small pictures of them and of their labels."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from data_tools.dataset import Frame
+from data_tools.storage import digest
+from data_tools.survey import THUMBNAIL_SIDE
 
-# Root-mean-square difference of two thumbnails, in grey levels.
-NEAR_COPY = 3.0
-# In footage, neighbours differ by less than this share of what distant frames differ by.
-FOOTAGE_CONTRAST = 0.7
-ROWS_AT_ONCE = 1024
-LAST_NUMBER = re.compile(r"\d+(?=\D*$)")
-
-
-def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.mean((first - second) ** 2, axis=-1))
-
-
-def sequences(frames: Sequence[Frame]) -> list[list[Frame]]:
-    """Groups frames whose names differ only in their last number."""
-    groups = defaultdict(list)
-    for frame in frames:
-        groups[LAST_NUMBER.sub("", _stem(frame))].append(frame)
-    return list(groups.values())
+# Correlations of two pictures' detail. Consecutive frames of real video reach 0.99, and
+# photographs of different ships or rivers stay under 0.94.
+NEIGHBOUR = 0.95
+# A copy has much the same image and labels, or the very same labels under heavy changes of light.
+COPY_IMAGE, COPY_OUTLINES = 0.97, 0.9
+RELIT_IMAGE, RELIT_OUTLINES = 0.5, 0.995
+# In grey levels. It keeps rounding noise on a flat picture from counting as detail.
+DETAIL_FLOOR = 0.5
+CANDIDATES = 8
+SEARCH_FREQUENCIES = 4
+PAIRS_AT_ONCE = 8192
+FLIPS = ((), (1,), (2,), (1, 2))
 
 
-def _stem(frame: Frame) -> str:
-    return frame.name.rpartition(".")[0]
+@dataclass(frozen=True)
+class Signatures:
+    """All that is needed to know frames again, whatever their names. `keys` tell exact copies."""
+
+    keys: np.ndarray
+    images: np.ndarray
+    outlines: np.ndarray
+
+    @classmethod
+    def of(cls, frames: Sequence[Frame]) -> Self:
+        surveys = [frame.survey for frame in frames]
+
+        def pictures(texts: list[str]) -> np.ndarray:
+            levels = np.frombuffer(bytes.fromhex("".join(texts)), np.uint8)
+            return levels.reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+
+        keys = [int(digest(one.checksum, one.thumbnail)[:12], 16) for one in surveys]
+        return cls(
+            np.array(keys, np.int64),
+            pictures([one.thumbnail for one in surveys]),
+            pictures([one.outlines for one in surveys]),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        fields = zip(*(vars(part).values() for part in (cls.of([]), *parts)), strict=True)
+        keys, images, outlines = map(np.concatenate, fields)
+        distinct = np.unique(keys, return_index=True)[1]
+        return cls(keys[distinct], images[distinct], outlines[distinct])
 
 
-def are_spaced_out(frames: Sequence[Frame]) -> bool:
-    """Whether frames were picked from footage: none follows the last by number or by look."""
-    numbers = [int(number) for frame in frames for number in LAST_NUMBER.findall(_stem(frame))]
-    skipping = len(numbers) == len(frames) and all(abs(b - a) > 1 for a, b in pairwise(numbers))
-    return skipping and len(scenes(frames)) == len(frames)
+@dataclass(frozen=True)
+class Matches:
+    """Pairs of indices into two sets of frames. `similarity` is their images' correlation."""
+
+    pairs: np.ndarray
+    similarity: np.ndarray
+    is_copy: np.ndarray
+
+    @property
+    def copies(self) -> np.ndarray:
+        return self.pairs[self.is_copy]
 
 
-def is_footage(frames: Sequence[Frame]) -> bool:
-    """Whether frames in this order are moments of a video."""
-    if len(frames) < 2:
-        return False
-    thumbnails = np.stack([frame.thumbnail for frame in frames])
-    neighbours = np.median(distances(thumbnails[1:], thumbnails[:-1]))
-    distant = np.median(distances(thumbnails, np.roll(thumbnails, len(frames) // 2, axis=0)))
-    return bool(neighbours < max(NEAR_COPY, FOOTAGE_CONTRAST * distant))
+def match(frames: Signatures, others: Signatures) -> Matches:
+    """The near-duplicates of `frames` among `others`, mirrored ones included."""
+    if not len(frames.keys) or not len(others.keys):
+        return Matches(np.zeros((0, 2), int), np.zeros(0), np.zeros(0, bool))
+    images = _detail(frames.images), _detail(others.images)
+    outlines = _detail(frames.outlines), _detail(others.outlines)
+    order = others.keys.argsort()
+    same_key = order[np.searchsorted(others.keys, frames.keys, sorter=order) % len(order)]
+    nearest = np.column_stack([_nearest(*images), _nearest(*outlines), same_key])
+    codes = np.unique(nearest + len(order) * np.arange(len(nearest))[:, None])
+    first, second = np.divmod(codes, len(order))
+    by_image, by_outlines = (_correlations(*both, first, second) for both in (images, outlines))
+    unmarked = frames.outlines.max((1, 2))[first] | others.outlines.max((1, 2))[second] == 0
+    alike = (by_image >= COPY_IMAGE) & ((by_outlines >= COPY_OUTLINES) | unmarked)
+    relit = (by_image >= RELIT_IMAGE) & (by_outlines >= RELIT_OUTLINES)
+    is_copy = (alike | relit).any(axis=0) | (frames.keys[first] == others.keys[second])
+    similarity = by_image.max(axis=0)
+    kept = is_copy | (similarity >= NEIGHBOUR)
+    return Matches(np.column_stack([first, second])[kept], similarity[kept], is_copy[kept])
 
 
-def scenes(frames: Sequence[Frame]) -> list[list[Frame]]:
-    """Cuts frames into runs in which each is a near copy of the one before."""
-    runs: list[list[Frame]] = []
-    for frame in frames:
-        if runs and distances(frame.thumbnail, runs[-1][-1].thumbnail) < NEAR_COPY:
-            runs[-1].append(frame)
-        else:
-            runs.append([frame])
-    return runs
+def _detail(pictures: np.ndarray) -> np.ndarray:
+    """Of unit length, and less each row's mean, since every frame at sea has sky over water."""
+    detail = pictures - pictures.mean(axis=2, keepdims=True, dtype=np.float32)
+    energy = np.square(detail).sum(axis=(1, 2), keepdims=True)
+    return detail / np.sqrt(energy + (DETAIL_FLOOR * THUMBNAIL_SIDE) ** 2)
 
 
-def near_copies(
-    frames: Sequence[Frame], others: Sequence[Frame]
-) -> Iterator[tuple[Frame, Frame, float]]:
-    """Each of `frames` that has a near copy among `others`, with the nearest and its distance."""
-    if not others:
-        return
-    reference = np.stack([frame.thumbnail for frame in others]).astype(np.float64)
-    lengths = (reference**2).sum(axis=1)
-    for start in range(0, len(frames), ROWS_AT_ONCE):
-        chunk = frames[start : start + ROWS_AT_ONCE]
-        products = np.stack([frame.thumbnail for frame in chunk]) @ reference.T
-        for frame, index in zip(chunk, (lengths - 2 * products).argmin(axis=1), strict=True):
-            distance = float(distances(frame.thumbnail, reference[index]))
-            if distance < NEAR_COPY:
-                yield frame, others[index], distance
+def _nearest(details: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """A few candidates for each, so that the time does not grow with the square of the data."""
+    from scipy.fft import dctn
+    from scipy.spatial import KDTree
+
+    def coarse(pictures: np.ndarray) -> np.ndarray:
+        # Mirroring changes only the signs of these.
+        low = dctn(pictures, axes=(1, 2))[:, :SEARCH_FREQUENCIES, 1 : SEARCH_FREQUENCIES + 1]
+        return np.abs(low).reshape(len(pictures), -1)
+
+    distinct, first = np.unique(coarse(others), axis=0, return_index=True)
+    ranks = range(1, min(CANDIDATES, len(distinct)) + 1)
+    return first[KDTree(distinct).query(coarse(details), ranks, eps=1)[1]]
+
+
+def _correlations(
+    details: np.ndarray, others: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """[flip, pair]."""
+    parts = []
+    for start in range(0, len(first), PAIRS_AT_ONCE):
+        chunk = slice(start, start + PAIRS_AT_ONCE)
+        one, other = details[first[chunk]], others[second[chunk]]
+        parts.append([np.einsum("nij,nij->n", np.flip(one, axes), other) for axes in FLIPS])
+    return np.concatenate(parts, axis=1)

@@ -5,12 +5,13 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import FileLock
 
 PARTIAL_PREFIX = ".partial-"
 
@@ -44,6 +45,16 @@ def atomic(path: Path, replaces_folder: bool = False) -> Iterator[Path]:
         (scratch / path.name).replace(path)
     finally:
         shutil.rmtree(scratch)
+
+
+def made_once(path: Path, make: Callable[[Path], object]) -> Path:
+    """Has one process make `path` if it is missing. A warm cache may be read-only."""
+    if not path.exists():
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                with atomic(path) as scratch:
+                    make(scratch)
+    return path
 
 
 def flush_to_disk(path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
@@ -13,24 +14,28 @@ from tqdm import tqdm
 
 from data_tools import labelme, masks
 from data_tools.errors import InputError
-from data_tools.images import Size, conform, read_image
+from data_tools.images import Size, read_image
 from data_tools.labels import Findings, RawLabels, Source
+from data_tools.levels import conform, is_grey
 from data_tools.storage import cache_folder, digest, stamp, write_json
 
 # Raise it when a reader's result changes, so that caches are made again.
-READER_VERSION = 2
+READER_VERSION = 3
 THUMBNAIL_SIDE = 16
 MAX_BOXES = 32
 MIN_BOX_AREA = 8
 # A mask with more values than this is blurred, and will be refused.
-MAX_BOXED_MARKS = 40
+MAX_BOXED_LABELS = 40
 
 Box = list[int]
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Facts about one frame. `boxes` holds x, y, width and height of each mark's regions."""
+    """Facts about one frame. `boxes` holds x, y, width and height of each raw label's regions.
+
+    `thumbnail` and `outlines` are small pictures of the image and of where its labels meet.
+    """
 
     height: int
     width: int
@@ -41,6 +46,8 @@ class Survey:
     boxes: dict[str, list[Box]]
     warnings: list[str]
     model_labelled: bool
+    outlines: str
+    checksum: int
 
 
 def load_image(source: Source) -> np.ndarray:
@@ -90,20 +97,31 @@ def _survey(source: Source) -> Survey:
     height, width, _ = image.shape
     labels = load_labels(source, (height, width))
     counts = np.bincount(labels.pixels.ravel())
-    present = {labels.marks[value]: int(value) for value in np.flatnonzero(counts)}
-    boxed = present if len(present) <= MAX_BOXED_MARKS else {}
-    sample = image[::4, ::4]
+    present = {labels.names[value]: int(value) for value in np.flatnonzero(counts)}
+    boxed = present if len(present) <= MAX_BOXED_LABELS else {}
     return Survey(
         height,
         width,
-        channels=3 if (sample != sample[..., :1]).any() else 1,
+        channels=1 if is_grey(image[::4, ::4]) else 3,
         bits=8 * image.itemsize,
         thumbnail=thumbnail(image).tobytes().hex(),
-        pixels={mark: int(counts[value]) for mark, value in present.items()},
-        boxes={mark: _boxes(labels.pixels == value) for mark, value in boxed.items()},
+        pixels={name: int(counts[value]) for name, value in present.items()},
+        boxes={name: _boxes(labels.pixels == value) for name, value in boxed.items()},
         warnings=labels.warnings,
         model_labelled=labels.model_labelled,
+        outlines=_outlines(labels.pixels).tobytes().hex(),
+        checksum=zlib.crc32(np.ascontiguousarray(image).data),
     )
+
+
+def _outlines(labels: np.ndarray) -> np.ndarray:
+    edges = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    size = THUMBNAIL_SIDE, THUMBNAIL_SIDE
+    # In 16 bits, a far ship's outline is not rounded away.
+    density = cv2.resize(
+        np.minimum(edges, 1) * np.uint16(65535), size, interpolation=cv2.INTER_AREA
+    )
+    return (density * (255 / max(density.max(), 1))).round().astype(np.uint8)
 
 
 def _boxes(region: np.ndarray) -> list[Box]:

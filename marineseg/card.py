@@ -1,6 +1,7 @@
 """What travels with a trained model in every format: all that is needed to use it."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, Self
 
@@ -8,18 +9,18 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from data_tools import InputError
 from data_tools.classes import Colour
-from marineseg.recipes import Side, SizeSetting
+from marineseg.recipes import Share, Side, SizeSetting
+from marineseg.roles import Role, Roles, class_roles, stated_roles
 
-FORMAT_VERSION = 1
-# For confirmation, "nearby" is a square of this many cells, of this many pixels each way.
-CONFIRMATION_CELLS, CONFIRMATION_CELL = 5, 8
-RULED_OUT = 20.0
+FORMAT_VERSION = 2
 
 
 class Card(BaseModel):
     """`size` is the working size that frames are fitted into, and `tile` its largest piece.
 
-    `confirmation` is the probability that an object must reach somewhere in order to be kept.
+    `roles` holds those that the class names alone would not give. A small object is listed only
+    if its confidence reaches `object_threshold`. `learnt` has a key for each frame that the model
+    or an ancestor trained on, in an export.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -33,10 +34,24 @@ class Card(BaseModel):
     bits: Literal[8, 16]
     size: SizeSetting
     tile: Side
-    confirmation: float = 0.0
+    roles: dict[str, Role] = {}
+    object_threshold: Share = 0.0
     simulated: bool
     seed: int
     data_fingerprint: str
+    learnt: tuple[int, ...] | None = None
+
+    @property
+    def class_roles(self) -> Roles:
+        return class_roles(self.classes, self.roles)
+
+    def adjusted(self, roles: Mapping[str, str] | None, object_threshold: float | None) -> Self:
+        """With what a user gives in place of what was stored."""
+        threshold = self.object_threshold if object_threshold is None else object_threshold
+        if not 0 <= threshold <= 1:
+            raise InputError(f"The object threshold is {threshold}. Give a number from 0 to 1.")
+        decided = self.roles | stated_roles(self.classes, roles)
+        return self.model_copy(update={"roles": decided, "object_threshold": threshold})
 
     @classmethod
     def parse(cls, content: str | bytes, origin: Path) -> Self:

@@ -1,5 +1,6 @@
 """The command line: thin wrappers over the Python API."""
 
+import io
 import itertools
 import logging
 import sys
@@ -29,7 +30,22 @@ app = typer.Typer(
 )
 
 Model = Annotated[Path, Argument(help="A run folder, or anything that `export` wrote.")]
-Data = Annotated[Path | None, Option(help="Labelled frames: a folder or a zip archive.")]
+Data = Annotated[
+    list[Path] | None,
+    Option(metavar="PATH", help="Labelled frames: a folder or a zip archive. It may be repeated."),
+]
+Roles = Annotated[
+    list[str] | None,
+    Option(
+        "--role",
+        metavar="CLASS=ROLE",
+        help="What a class is: water, sky, static, self or object [default: by its name].",
+    ),
+]
+ObjectThreshold = Annotated[
+    float | None,
+    Option(help="The confidence that a small object needs to be listed [default: the model's]."),
+]
 Epochs = Annotated[int | None, Option(help="Passes over the training frames.")]
 Minutes = Annotated[float | None, Option(help="Minutes of training for a run [default: 8].")]
 WorkingSize = Annotated[
@@ -70,6 +86,7 @@ def train(
     teacher: Annotated[
         Path | None, Option(metavar="RUN", help="Also learn this run's probabilities.")
     ] = None,
+    roles: Roles = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,
     changes: Changes = None,
     more_changes: MoreChanges = None,
@@ -86,12 +103,19 @@ def train(
         pretrained=weights or pretrained,
         init=init,
         teacher=teacher,
+        roles=_roles(roles),
         resume=resume,
         **_settings(marineseg.train, flags, changes, more_changes),
     )
     # Only the chief of several workers is sure to have the folder.
     if (run / "metrics.json").exists():
         print(f"\n{summary(run.metrics)}\n\nSavedModel: {run / 'saved_model'}")
+
+
+def _roles(stated: Sequence[str] | None) -> dict[str, str]:
+    for text in (text for text in stated or () if "=" not in text):
+        raise InputError(f"{text!r} is not a role. Write it as --role CLASS=ROLE.")
+    return {name: role for name, _, role in (text.rpartition("=") for text in stated or ())}
 
 
 def _settings(
@@ -114,9 +138,14 @@ def evaluate(
     data: Data = None,
     split: Annotated[str | None, Option(help="train, val, test or all [default: test].")] = None,
     out: Annotated[Path | None, Option(help="A folder for the scores, report and masks.")] = None,
+    object_threshold: ObjectThreshold = None,
+    roles: Roles = None,
 ) -> None:
     """Score a model on labelled frames."""
-    print(summary(marineseg.evaluate(model, data, split=split, out=out)))
+    metrics = marineseg.evaluate(
+        model, data, split=split, out=out, object_threshold=object_threshold, roles=_roles(roles)
+    )
+    print(summary(metrics))
 
 
 @app.command()
@@ -154,7 +183,7 @@ def export(
     format: Annotated[str, Option(help=f"One of: {', '.join(FORMATS)}.")],
     out: Annotated[Path, Option(help="A new file (ONNX, LiteRT) or folder (the others).")],
     int8: Annotated[bool, Option("--int8", help="Quantise, calibrated on the run's data.")] = False,
-    data: Annotated[Path | None, Option(help="The run's data, if it has moved.")] = None,
+    data: Annotated[list[Path] | None, Option(help="The run's data, if it has moved.")] = None,
 ) -> None:
     """Export a run, and check the result against the Keras model."""
     print(marineseg.export(run, format, out, int8=int8, data=data))
@@ -162,17 +191,18 @@ def export(
 
 @app.command()
 def inspect(
-    data: Annotated[Path, Argument(help="Labelled frames: a folder or a zip archive.")],
+    data: Annotated[list[Path], Argument(help="Labelled frames: folders or zip archives.")],
     masks: Annotated[
         Path | None, Option(help="Write the labels here, as training reads them.")
     ] = None,
     out: Annotated[Path, Option(help="The page to write.")] = Path("inspect.html"),
     seed: Annotated[int, Option(min=0, help="The seed of the split to show.")] = 0,
+    roles: Roles = None,
 ) -> None:
     """Show what a data set holds, and what is wrong with it."""
     from marineseg.inspection import inspect_data
 
-    inspection = inspect_data(data, out, masks, seed)
+    inspection = inspect_data(data, out, masks, seed, _roles(roles))
     print(inspection)
     if inspection.problems:
         raise InputError("\n  ".join(["These files would stop training:", *inspection.problems]))
@@ -237,6 +267,9 @@ def download(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A class or file name may hold letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

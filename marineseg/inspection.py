@@ -1,6 +1,9 @@
 """`marineseg inspect`: what a data set holds, and what is wrong with it."""
 
-from collections.abc import Sequence
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,13 +13,15 @@ from data_tools import Dataset, Frame, InputError, open_dataset
 from data_tools.classes import class_colours
 from data_tools.files import output_stems
 from data_tools.masks import check_replaceable, write_mask
+from data_tools.reader import Paths
 from data_tools.scale import working_size
-from data_tools.similarity import near_copies
+from data_tools.similarity import Signatures, match
 from data_tools.splits import Split, split_dataset
-from marineseg.evaluation.obstacles import WIDTH_EDGES, WIDTH_NAMES
 from marineseg.evaluation.tables import Table, percent
+from marineseg.objects import WIDTH_NAMES, find_regions
 from marineseg.pages import picture_uri, write_page
 from marineseg.pictures import overlay, shrink
+from marineseg.roles import Roles, class_roles, decide_roles, describe_roles, stated_roles
 
 OVERLAYS = 16
 SHOWN_PAIRS = 4
@@ -34,12 +39,20 @@ class Inspection:
         return "\n\n".join(map(str, [self.title, *self.tables, "\n".join(self.notes)]))
 
 
-def inspect_data(data: Path, page: Path, masks: Path | None = None, seed: int = 0) -> Inspection:
+def inspect_data(
+    data: Paths,
+    page: Path,
+    masks: Path | None = None,
+    seed: int = 0,
+    roles: Mapping[str, str] | None = None,
+) -> Inspection:
     """Writes the page and, into `masks`, each frame's labels."""
     if page.suffix != ".html":
         raise InputError(f"{page} is not the name of a page. Give --out a name that ends in .html.")
     dataset = open_dataset(data, strict=False)
     colours = class_colours(dataset.classes)
+    decided = decide_roles(dataset, stated_roles(dataset.classes, roles))
+    by_class = class_roles(dataset.classes, decided)
     warnings = list(dataset.findings.warnings)
     try:
         split = split_dataset(dataset, seed)
@@ -47,10 +60,10 @@ def inspect_data(data: Path, page: Path, masks: Path | None = None, seed: int = 
         split = {"train": list(dataset.frames), "val": [], "test": []}
         warnings.append(str(error))
     copies = [
-        *near_copies(split["val"], split["train"]),
-        *near_copies(split["test"], split["train"] + split["val"]),
+        *_near_duplicates(split["val"], split["train"]),
+        *_near_duplicates(split["test"], split["train"] + split["val"]),
     ]
-    copies.sort(key=lambda pair: pair[2])
+    copies.sort(key=lambda pair: -pair[2])
     if masks:
         files = [
             masks / f"{stem}.png" for stem in output_stems([Path(f.name) for f in dataset.frames])
@@ -65,8 +78,9 @@ def inspect_data(data: Path, page: Path, masks: Path | None = None, seed: int = 
         return frame.name, picture_uri(shrink(tinted, PICTURE_WIDTH))
 
     kind = "simulated " if dataset.simulated else ""
-    title = f"{dataset.path.name}: {len(dataset)} {kind}frames, {dataset.layout} layout"
-    tables = [_class_table(dataset), _split_table(dataset, split)]
+    title = f"{dataset.name}: {len(dataset)} {kind}frames, {dataset.layout} layout"
+    tables = [_class_table(dataset, by_class), _split_table(dataset, split)]
+    form = f"{_form(dataset, split['train'])}\n{describe_roles(by_class.by_name)}"
     spread = np.unique(np.linspace(0, len(dataset) - 1, min(OVERLAYS, len(dataset))).astype(int))
     write_page(
         page,
@@ -74,16 +88,16 @@ def inspect_data(data: Path, page: Path, masks: Path | None = None, seed: int = 
         title=title,
         simulated=dataset.simulated,
         tables=tables,
-        footnote=_form(dataset, split["train"]),
+        footnote=form,
         legend=list(zip(dataset.classes, colours, strict=True)),
         problems=dataset.findings.problems,
         warnings=warnings,
-        copies=[(frame.name, other.name, f"{distance:.1f}") for frame, other, distance in copies],
+        copies=[(frame.name, other.name, f"{alike:.3f}") for frame, other, alike in copies],
         pairs=[picture(frame) for pair in copies[:SHOWN_PAIRS] for frame in pair[:2]],
         overlays=[picture(dataset.frames[index]) for index in spread],
     )
     notes = [
-        _form(dataset, split["train"]),
+        form,
         *warnings,
         f"{len(copies)} held-out frames have a near-duplicate in another split.",
         f"Pictures and lists: {page}",
@@ -91,18 +105,38 @@ def inspect_data(data: Path, page: Path, masks: Path | None = None, seed: int = 
     return Inspection(title, tables, notes, dataset.findings.problems)
 
 
-def _class_table(dataset: Dataset) -> Table:
-    pixels = dataset.class_pixels(dataset.frames)
-    regions = np.zeros((len(dataset.classes), len(WIDTH_NAMES)), int)
-    for frame in dataset.frames:
-        for class_id, (_, _, width, _) in dataset.boxes(frame):
-            regions[class_id, np.searchsorted(WIDTH_EDGES, width, side="right")] += 1
-    rows = [
-        [name, percent(count / max(pixels.sum(), 1)), *widths]
-        for name, count, widths in zip(dataset.classes, pixels, regions.tolist(), strict=True)
+def _near_duplicates(
+    frames: Sequence[Frame], others: Sequence[Frame]
+) -> list[tuple[Frame, Frame, float]]:
+    """Each of `frames` that has any among `others`, with the nearest and their similarity."""
+    matches = match(Signatures.of(frames), Signatures.of(others))
+    nearest = {matches.pairs[at, 0]: at for at in matches.similarity.argsort()}
+    return [
+        (frames[index], others[matches.pairs[at, 1]], float(matches.similarity[at]))
+        for index, at in nearest.items()
     ]
+
+
+def _class_table(dataset: Dataset, roles: Roles) -> Table:
+    def width_bands(frame: Frame) -> list[tuple[int, int]]:
+        regions = find_regions(dataset.mask(frame), roles.ids("object"))
+        return [(region.class_id, region.width_band) for region in regions]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        objects = Counter(band for bands in pool.map(width_bands, dataset.frames) for band in bands)
+    ignored, pixels = dataset.ignored_share(dataset.frames), dataset.class_pixels(dataset.frames)
+    shares = (1 - ignored) * pixels / max(pixels.sum(), 1)
+    rows = [
+        [
+            name,
+            percent(shares[index]),
+            *(objects[index, band] if role == "object" else "" for band in range(len(WIDTH_NAMES))),
+        ]
+        for index, (name, role) in enumerate(roles.by_name.items())
+    ]
+    rows.append(["(ignored)", percent(ignored), *[""] * len(WIDTH_NAMES)])
     first, *others = WIDTH_NAMES
-    return Table(["class", "% of pixels", f"regions {first} px wide", *others], rows)
+    return Table(["class", "% of pixels", f"objects {first} px wide", *others], rows)
 
 
 def _split_table(dataset: Dataset, split: Split) -> Table:
@@ -111,7 +145,7 @@ def _split_table(dataset: Dataset, split: Split) -> Table:
         return ", ".join(dataset.classes[index] for index in absent) or "-"
 
     rows = [[part, len(frames), lacking(frames)] for part, frames in split.items()]
-    rows.append(["gaps, unused", len(dataset) - sum(map(len, split.values())), ""])
+    rows.append(["gaps and copies, unused", len(dataset) - sum(map(len, split.values())), ""])
     return Table(["split", "frames", "classes it lacks"], rows)
 
 

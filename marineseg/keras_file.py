@@ -21,15 +21,24 @@ if TYPE_CHECKING:
 VERSION_MEMBER = "marineseg.json"
 
 
-def load_network(path: str | os.PathLike[str]) -> "keras.Model":
-    """Opens a `.keras` file in safe mode, so that no code in it runs."""
+def _archive(path: str | os.PathLike[str]) -> zipfile.ZipFile:
     try:
-        stamp = zipfile.Path(path, VERSION_MEMBER)
+        return zipfile.ZipFile(path)
     except zipfile.BadZipFile:
         raise InputError(f"{path} is cut off or is not a Keras model. Copy it again.") from None
-    with stamp.root:
-        if stamp.exists():
-            check_format(stamp.read_bytes(), Path(path))
+
+
+def checksums(path: Path) -> list[int]:
+    """Those that the archive stores, which tell its content without reading it."""
+    with _archive(path) as archive:
+        return [member.CRC for member in archive.infolist()]
+
+
+def load_network(path: str | os.PathLike[str]) -> "keras.Model":
+    """Opens a `.keras` file in safe mode, so that no code in it runs."""
+    with _archive(path) as archive:
+        if VERSION_MEMBER in archive.namelist():
+            check_format(archive.read(VERSION_MEMBER), Path(path))
     start_tensorflow()
     import keras
 

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from data_tools.classes import BACKGROUND, IGNORE, Colour, class_colours
-from data_tools.images import conform, fit_within, resize
+from data_tools.images import fit_within, resize
+from data_tools.levels import conform
 
 OPACITY = 0.45
 ERROR_COLOUR = (255, 0, 60)

@@ -1,22 +1,20 @@
 """The folder that holds one training run."""
 
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import safetensors
+import safetensors.numpy
 from filelock import FileLock
 
 from data_tools import Dataset, InputError, open_dataset
+from data_tools.reader import PathLike, Paths, as_paths
 from data_tools.simulate import scenario_folder
 from data_tools.splits import Split
 from data_tools.storage import write_json
-from marineseg.card import Card
+from marineseg.card import FORMAT_VERSION, Card
 from marineseg.recipes import Recipe
-
-PathLike = str | os.PathLike[str]
 
 
 class RunConfig(Card):
@@ -24,7 +22,7 @@ class RunConfig(Card):
 
     model_settings: dict[str, Any]
     recipe: Recipe
-    data: str | None
+    data: str | list[str] | None
     scenario: str | None
     pretrained: str | None
     init: str | None
@@ -37,8 +35,16 @@ class RunConfig(Card):
         return (self.seed + self.recipe.trial) % 2**32
 
     @property
+    def parents(self) -> list["Run"]:
+        """The runs that it started from or learnt from, where they still exist."""
+        runs = (Run(Path(path)) for path in (self.init, self.teacher) if path)
+        return [run for run in runs if run.exists()]
+
+    @property
     def card(self) -> Card:
-        return Card(**self.model_dump(include=set(Card.model_fields)))
+        """For a graph that this release builds, whichever release trained the run."""
+        fields = self.model_dump(include=set(Card.model_fields))
+        return Card.model_validate(fields | {"format_version": FORMAT_VERSION})
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ class Run:
         return (self / "config.json").is_file()
 
     def write_config(self, config: RunConfig) -> None:
-        write_json(self / "config.json", config.model_dump(mode="json"))
+        write_json(self / "config.json", config.model_dump(mode="json", exclude={"learnt"}))
 
     def write_history(self, history: list[dict[str, float]]) -> None:
         write_json(self / "history.json", history)
@@ -74,6 +80,18 @@ class Run:
     @property
     def checkpoint_file(self) -> Path:
         return self / "checkpoint/state.safetensors"
+
+    @property
+    def learnt_file(self) -> Path:
+        """Signatures of the frames that the run and its ancestors trained on."""
+        return self / "learnt.safetensors"
+
+    @property
+    def card(self) -> Card:
+        if not self.learnt_file.exists():
+            return self.config.card
+        keys = safetensors.numpy.load(self.learnt_file.read_bytes())["keys"]
+        return self.config.card.model_copy(update={"learnt": tuple(keys.tolist())})
 
     @property
     def start_file(self) -> Path:
@@ -117,16 +135,16 @@ class Run:
         return path
 
     def has_data(self) -> bool:
-        return self.config.data is None or Path(self.config.data).exists()
+        return all(path.exists() for path in as_paths(self.config.data))
 
-    def dataset(self, moved_to: PathLike | None = None) -> Dataset:
+    def dataset(self, moved_to: Paths | None = None) -> Dataset:
         """The data that the run was trained on."""
-        path = moved_to or self.config.data or scenario_folder(str(self.config.scenario))
-        if not Path(path).exists():
+        paths = as_paths(moved_to or self.config.data or scenario_folder(str(self.config.scenario)))
+        for path in (path for path in paths if not path.exists()):
             raise InputError(
                 f"The data of {self.path} is not at {path}. Give its place with --data."
             )
-        return open_dataset(path).with_classes(self.config.classes)
+        return open_dataset(paths).with_classes(self.config.classes)
 
     def split(self, dataset: Dataset) -> Split:
         return {part: dataset.named(names) for part, names in self.split_names.items()}

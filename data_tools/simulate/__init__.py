@@ -5,13 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
 from tqdm import tqdm
 
 from data_tools.errors import InputError
 from data_tools.reader import SIMULATED_MARKER
 from data_tools.simulate import daylight, night
-from data_tools.storage import atomic, cache_folder
+from data_tools.storage import cache_folder, made_once
 
 SCENARIOS = ("1", "2", "3", "night")
 # Raise it when the pictures change, so that they are written again.
@@ -21,11 +20,7 @@ SIMULATOR_VERSION = 1
 def scenario_folder(scenario: str) -> Path:
     """The folder of a built-in scenario, which is written on first use."""
     folder = cache_folder("simulated") / f"v{SIMULATOR_VERSION}-scenario-{scenario}"
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with atomic(folder) as scratch:
-                simulate(scenario, scratch)
-    return folder
+    return made_once(folder, partial(simulate, scenario))
 
 
 def simulate(scenario: str, folder: Path, seed: int = 0, takes: int | None = None) -> None:

@@ -1,25 +1,31 @@
 """`marineseg.evaluate`."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from data_tools import Dataset, Frame, InputError, open_dataset
 from data_tools.files import output_stems
 from data_tools.masks import check_replaceable, write_mask
+from data_tools.reader import PathLike, Paths, as_paths
 from data_tools.splits import SPLITS, Split, scored_part, split_dataset
 from data_tools.storage import write_json
 from marineseg.card import Card
 from marineseg.evaluation.pixels import pixel_scores
-from marineseg.evaluation.scores import add_up, frame_counts, intervals, scores
+from marineseg.evaluation.scores import add_up, frame_counts, independent_blocks, intervals, scores
 from marineseg.evaluation.tallies import Tally
 from marineseg.inference.engines import Engine, open_engine
 from marineseg.inference.formats import recognise
+from marineseg.inference.predictor import Prediction, Predictor
+from marineseg.lineage import count_learnt
 from marineseg.overlap import in_background
-from marineseg.run_folder import PathLike, Run
+from marineseg.roles import decide_roles
+from marineseg.run_folder import Run
 from marineseg.runtime import log
 
 EVALUATIONS = Path("evaluations")
@@ -28,10 +34,12 @@ WORST_FRAMES = 6
 
 def evaluate(
     model: PathLike,
-    data: PathLike | None = None,
+    data: Paths | None = None,
     *,
     split: str | None = None,
     out: PathLike | None = None,
+    object_threshold: float | None = None,
+    roles: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Scores a model, writes metrics.json and report.html, and returns the scores.
 
@@ -41,6 +49,8 @@ def evaluate(
         split: "train", "val", "test" or "all". By default the test frames, or all frames of
             new data that has no split folders.
         out: The folder for the results, which then also gets the predicted masks.
+        object_threshold: In place of the model's own.
+        roles: The role of some classes by name, in place of the model's own.
     """
     if split not in (None, *SPLITS, "all"):
         raise InputError(f"There is no split {split!r}. Choose train, val, test or all.")
@@ -54,32 +64,44 @@ def evaluate(
         raise InputError(f"{out} holds a run, whose scores would be lost. Choose another --out.")
     engine = open_engine(path)
     dataset = dataset.with_classes(engine.card.classes)
-    parts = _known_split(dataset, engine.card, run)
+    card = engine.card.adjusted(roles, object_threshold)
+    its_run = run if run.exists() and run.config.data_fingerprint == card.data_fingerprint else None
+    if (its_run.config if its_run else card).format_version == 1:
+        card = card.model_copy(update={"roles": decide_roles(dataset, card.roles)})
+    parts = _known_split(dataset, card, its_run)
     usual = scored_part(parts) if parts else "all"
     split = split or usual
     frames = dataset.frames if split == "all" else (parts or split_dataset(dataset))[split]
     if not frames:
-        raise InputError(f"{dataset.path} has no {split} frames. Choose another --split.")
+        raise InputError(f"{dataset.location} has no {split} frames. Choose another --split.")
     if out:
         folder = Path(out)
-    elif kind == "run" and not data and split == usual:
+    elif kind == "run" and not (data or roles) and object_threshold is None and split == usual:
         folder = path
     else:
         owner = path.resolve()
-        folder = EVALUATIONS / f"{owner.parent.name}-{owner.name}-{dataset.path.stem}-{split}"
-    history = run.history if kind == "run" else []
-    return score_into(folder, engine, dataset, split, frames, history, with_masks=bool(out))
+        folder = EVALUATIONS / f"{owner.parent.name}-{owner.name}-{dataset.name}-{split}"
+    engine = replace(engine, card=card)
+    return score_into(folder, engine, dataset, split, frames, its_run, with_masks=bool(out))
 
 
-def _known_split(dataset: Dataset, card: Card, run: Run) -> Split | None:
+def _known_split(dataset: Dataset, card: Card, run: Run | None) -> Split | None:
     """The split that the model was trained with, or else the one that the data comes with."""
     same_frames = dataset.fingerprint == card.data_fingerprint
-    its_run = run.exists() and run.config.data_fingerprint == card.data_fingerprint
-    if its_run and (same_frames or str(dataset.path) == run.config.data):
+    if run and (same_frames or list(dataset.paths) == as_paths(run.config.data)):
         return run.split(dataset)
     if same_frames or any(frame.split for frame in dataset.frames):
         return split_dataset(dataset, card.seed)
     return None
+
+
+def predictions(
+    engine: Engine, dataset: Dataset, frames: Sequence[Frame]
+) -> Iterator[tuple[Frame, np.ndarray, Prediction]]:
+    """Each frame with its labels and its prediction."""
+    predictor = Predictor(engine)
+    loaded = in_background((frame, dataset.image(frame), dataset.mask(frame)) for frame in frames)
+    return in_background((frame, truth, predictor.predict(image)) for frame, image, truth in loaded)
 
 
 def score_into(
@@ -88,12 +110,12 @@ def score_into(
     dataset: Dataset,
     split: str,
     frames: Sequence[Frame],
-    history: Sequence[dict[str, float]],
+    run: Run | None,
     with_masks: bool = False,
 ) -> dict[str, Any]:
     from marineseg.evaluation.report import write_report
 
-    card, counts = engine.card, {}
+    card, roles, counts = engine.card, engine.card.class_roles, {}
     stems = output_stems([Path(frame.name) for frame in frames]) if with_masks else []
     mask_files = {
         frame: folder / "masks" / f"{stem}.png" for frame, stem in zip(frames, stems, strict=False)
@@ -101,16 +123,16 @@ def score_into(
     for file in mask_files.values():
         check_replaceable(file)
     worst: list[tuple[float, str, Frame, Any]] = []
-    loaded = in_background((frame, dataset.image(frame), dataset.mask(frame)) for frame in frames)
-    predicted = in_background((frame, truth, engine.mask(image)) for frame, image, truth in loaded)
-    for frame, truth, mask in tqdm(predicted, "Scoring", len(frames), disable=None, leave=False):
-        counts[frame] = frame_counts(truth, mask, card.classes)
+    predicted = predictions(engine, dataset, frames)
+    for frame, truth, result in tqdm(predicted, "Scoring", len(frames), disable=None, leave=False):
+        mask = result.mask
+        counts[frame] = frame_counts(truth, mask, result.listed, roles)
         miou = pixel_scores(counts[frame]["confusion"], card.classes)["miou"]
         if miou is not None:
             worst = heapq.nsmallest(WORST_FRAMES, [*worst, (miou, frame.name, frame, mask)])
         if with_masks:
             write_mask(mask_files[frame], mask, card.colours)
-    total = add_up(list(counts.values()))
+    total, blocks = add_up(list(counts.values())), independent_blocks(frames)
     metrics = {
         "model": card.model,
         "engine": engine.name,
@@ -119,13 +141,16 @@ def score_into(
         "data_fingerprint": dataset.fingerprint,
         "split": split,
         "frames": len(frames),
-        **scores(total, card.classes),
-        "intervals": intervals(counts, card.classes),
+        "learnt_frames": count_learnt(frames, dataset, card, run),
+        "roles": roles.by_name,
+        "object_threshold": card.object_threshold,
+        **scores(total, roles),
+        "intervals": intervals(counts, blocks, roles),
         "confusion": total["confusion"].tolist(),
     }
-    Tally.of(counts, card.classes).write(folder)
+    Tally.of(counts, blocks, card.classes).write(folder)
     write_json(folder / "metrics.json", metrics)
     shown = [(frame, miou, mask) for miou, _, frame, mask in worst]
-    write_report(folder / "report.html", metrics, card, dataset, shown, history)
+    write_report(folder / "report.html", metrics, card, dataset, shown, run.history if run else [])
     log.info("Wrote %s and %s", folder / "metrics.json", folder / "report.html")
     return metrics

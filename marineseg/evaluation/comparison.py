@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from data_tools import InputError
+from data_tools.reader import PathLike
 from marineseg.evaluation.api import evaluate
 from marineseg.evaluation.tables import Table, difference_cells, percent, span
 from marineseg.evaluation.tallies import TALLY_FILE, Difference, Tally, paired_difference
-from marineseg.run_folder import PathLike, Run
+from marineseg.run_folder import Run
 from marineseg.runtime import log
 
 
@@ -58,7 +59,7 @@ def compare(runs: Sequence[PathLike]) -> Comparison:
     folders = [Path(run) for run in runs]
     if not folders:
         raise InputError("There is nothing to compare. Name some run folders.")
-    tallies = list(map(_tally, folders))
+    tallies = list(map(current_tally, folders))
     for folder, tally in zip(folders, tallies, strict=True):
         if tally.key != tallies[0].key:
             shared = len(set(tally.names) & set(tallies[0].names))
@@ -75,13 +76,18 @@ def compare(runs: Sequence[PathLike]) -> Comparison:
     )
 
 
-def _tally(folder: Path) -> Tally:
+def current_tally(folder: Path) -> Tally:
+    """A folder's counts by frame. A run that an earlier release scored is scored again."""
     if not (folder / "metrics.json").is_file():
         raise InputError(f"{folder} has no scores. Give a finished run, or what `evaluate` wrote.")
-    if not (folder / TALLY_FILE).exists():
+    # Earlier counts are in another order, and of masks that were not the network's own.
+    is_current = "object_threshold" in json.loads((folder / "metrics.json").read_bytes())
+    if not (is_current and (folder / TALLY_FILE).exists()):
         if not Run(folder).exists():
-            raise InputError(f"{folder} lacks {TALLY_FILE}. Make it again with `evaluate`.")
-        log.info("Scoring %s again, as it has no counts by frame", folder)
+            raise InputError(
+                f"{folder} has no current {TALLY_FILE}. Make it again with `evaluate`."
+            )
+        log.info("Scoring %s again, as it has no current counts by frame", folder)
         evaluate(folder)
     try:
         return Tally.read(folder)

@@ -1,85 +1,101 @@
 """Obstacle-level scores after the LaRS benchmark. Connected regions stand in for objects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 
-from data_tools.classes import IGNORE
 from marineseg.evaluation.pixels import ratio
+from marineseg.objects import WIDTH_NAMES, Region, find_regions
 from marineseg.roles import Roles
 
 FOUND_COVERAGE = 0.7
 OBJECT_DILATION = 7
 WATER_EROSION = 21
 EDGE_DILATION = 11
-WIDTH_EDGES = (32, 96, 256)
-WIDTH_NAMES = ("under 32", "32 to 95", "96 to 255", "256 and over")
 
 
-def obstacle_counts(
-    truth: np.ndarray, predicted: np.ndarray, roles: Roles
-) -> dict[str, np.ndarray]:
-    """`objects` holds missed and found by width; `water_edge` holds right and all pixels."""
-    water, static, objects = (
-        _among(truth, ids) for ids in (roles.water, roles.static, roles.objects)
-    )
-    raised = _among(predicted, roles.static + roles.objects)
-    by_width = np.zeros((len(WIDTH_NAMES), 2), np.int64)
-    for window, region, width in _objects(truth, roles.objects):
-        covered = _dilate(region, OBJECT_DILATION) & raised[window] & ~static[window]
-        found = np.count_nonzero(covered) > FOUND_COVERAGE * np.count_nonzero(region)
-        by_width[np.searchsorted(WIDTH_EDGES, width, side="right"), int(found)] += 1
-    open_water = ~_dilate(~water, WATER_EROSION)
-    false_alarms = cv2.connectedComponents((raised & open_water).view(np.uint8))[0] - 1
-    edge = np.zeros_like(water)
-    if roles.has_water:
-        # With no static class, shore and objects share a label, and the edge runs along both.
-        edge = _dilate(water, EDGE_DILATION) & _dilate(
-            static if roles.static else objects, EDGE_DILATION
+class Obstacles:
+    """One frame's labels, prepared for scoring predictions against."""
+
+    def __init__(self, truth: np.ndarray, roles: Roles) -> None:
+        self.roles = roles
+        self.objects = list(find_regions(truth, roles.ids("object")))
+        self._water, self._static, self._moving = (
+            _among(truth, roles.ids(role)) for role in ("water", "static", "object")
         )
-        edge &= (truth != IGNORE) & ~(_dilate(objects, EDGE_DILATION) & bool(roles.static))
-    right = np.count_nonzero(truth[edge] == predicted[edge])
-    return {
-        "objects": by_width,
-        "false_alarms": np.array(false_alarms),
-        "water_edge": np.array([right, np.count_nonzero(edge)]),
+        self._open_water = ~_dilate(~self._water, WATER_EROSION)
+
+    def match(self, listed: Iterable[Region]) -> tuple[list[bool], int]:
+        """Whether the listed objects find each labelled one, and their false alarms."""
+        raised = np.zeros_like(self._water)
+        for region in listed:
+            raised[region.window] |= region.pixels
+        false_alarms = cv2.connectedComponents((raised & self._open_water).view(np.uint8))[0] - 1
+        margin = OBJECT_DILATION // 2
+        raised = np.pad(raised & ~self._static, margin)
+
+        def is_found(region: Region) -> bool:
+            x, y, width, height = region.box
+            near = raised[y : y + height + 2 * margin, x : x + width + 2 * margin]
+            covered = near & _dilate(np.pad(region.pixels, margin), OBJECT_DILATION)
+            return int(np.count_nonzero(covered)) > FOUND_COVERAGE * region.area
+
+        return list(map(is_found, self.objects)), false_alarms
+
+    def counts(self, predicted: np.ndarray, listed: Iterable[Region]) -> dict[str, np.ndarray]:
+        """`objects` holds missed and found by width; `water_edge` holds right and all pixels."""
+        found, false_alarms = self.match(listed)
+        by_width = np.zeros((len(WIDTH_NAMES), 2), np.int64)
+        for region, is_found in zip(self.objects, found, strict=True):
+            by_width[region.width_band, int(is_found)] += 1
+        return {
+            "objects": by_width,
+            "false_alarms": np.array(false_alarms),
+            "water_edge": np.array(self._water_edge(predicted)),
+        }
+
+    def _water_edge(self, predicted: np.ndarray) -> tuple[int, int]:
+        """Any obstacle is right for any other, as LaRS knows only obstacle, water and sky."""
+        roles, water = self.roles, self._water
+        # With no static class, shore and objects share a label, and the edge runs along both.
+        shore = self._static if roles.ids("static") else self._moving
+        band = _dilate(water, EDGE_DILATION) & _dilate(shore, EDGE_DILATION) & (water | shore)
+        if roles.ids("static"):
+            band &= ~_dilate(self._moving, OBJECT_DILATION)
+        said, is_water = predicted[band], water[band]
+        said_water = np.isin(said, roles.ids("water"))
+        right = np.where(is_water, said_water, np.isin(said, roles.ids("static", "object")))
+        return int(right.sum()), len(right)
+
+
+def obstacle_scores(counts: dict[str, np.ndarray], roles: Roles) -> dict[str, Any]:
+    """A score that the roles or the labels leave undefined is None."""
+    missed, found = counts["objects"].sum(axis=0).tolist()
+    false_alarms = int(counts["false_alarms"])
+    objects = {
+        "found": found,
+        "missed": missed,
+        "false_alarms": false_alarms,
+        "precision": ratio(found, found + false_alarms),
+        "recall": ratio(found, found + missed),
+        "f1": ratio(2 * found, 2 * found + missed + false_alarms),
     }
-
-
-def obstacle_scores(counts: dict[str, np.ndarray]) -> dict[str, Any]:
-    (missed, found), false_alarms = (
-        counts["objects"].sum(axis=0).tolist(),
-        int(counts["false_alarms"]),
-    )
-    by_width = {
+    by_width: dict[str, dict[str, Any]] = {
         name: {"found": hits, "missed": misses, "recall": ratio(hits, hits + misses)}
         for name, (misses, hits) in zip(WIDTH_NAMES, counts["objects"].tolist(), strict=True)
     }
+    if not found + missed:
+        objects |= {"precision": None, "f1": None}
+    if not (roles.are_known and roles.ids("object")):
+        objects = dict.fromkeys(objects)
+        by_width = {name: dict.fromkeys(row) for name, row in by_width.items()}
+    has_edge = roles.are_known and roles.has_water
     return {
-        "objects": {
-            "found": found,
-            "missed": missed,
-            "false_alarms": false_alarms,
-            "precision": ratio(found, found + false_alarms),
-            "recall": ratio(found, found + missed),
-            "f1": ratio(2 * found, 2 * found + missed + false_alarms),
-            "by_width": by_width,
-        },
-        "water_edge_accuracy": ratio(*counts["water_edge"]),
+        "objects": objects | {"by_width": by_width},
+        "water_edge_accuracy": ratio(*counts["water_edge"]) if has_edge else None,
     }
-
-
-def _objects(truth: np.ndarray, class_ids: Sequence[int]) -> Iterator[tuple[Any, np.ndarray, int]]:
-    """For each object: a window with room for its dilation, its pixels there, and its width."""
-    margin = OBJECT_DILATION // 2
-    for class_id in class_ids:
-        _, pieces, stats, _ = cv2.connectedComponentsWithStats((truth == class_id).view(np.uint8))
-        for number, (x, y, width, height, _) in enumerate(stats[1:].tolist(), start=1):
-            rows = slice(max(y - margin, 0), y + height + margin)
-            window = rows, slice(max(x - margin, 0), x + width + margin)
-            yield window, pieces[window] == number, width
 
 
 def _among(mask: np.ndarray, class_ids: Sequence[int]) -> np.ndarray:

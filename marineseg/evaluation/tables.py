@@ -6,6 +6,8 @@ from typing import Any
 from tabulate import tabulate
 
 from marineseg.evaluation.tallies import Difference
+from marineseg.objects import describe_threshold
+from marineseg.roles import describe_roles
 
 OVERALL = {
     "miou": "mean IoU",
@@ -56,11 +58,24 @@ def headline(metrics: dict[str, Any]) -> str:
 
 
 def footnote(metrics: dict[str, Any]) -> str:
-    intervals = metrics["intervals"]
-    return (
+    intervals, learnt = metrics["intervals"], metrics["learnt_frames"]
+    lines = [
         f"Scores are percentages. Intervals are bootstrapped over {intervals['count']} "
-        f"{intervals['over']}. Objects are connected regions of the labels."
-    )
+        f"{intervals['over']}.",
+        describe_roles(metrics["roles"]),
+    ]
+    if metrics["objects"]["found"] is not None:
+        lines.append(describe_threshold(metrics["object_threshold"]))
+    if learnt is None:
+        lines.append(
+            "This export has no record of its training frames, so these may be among them."
+        )
+    elif learnt and metrics["split"] != "train":
+        lines.append(
+            f"{learnt} of these {metrics['frames']} frames, or copies of them, were trained on, "
+            "so the scores are too high."
+        )
+    return "\n".join(lines)
 
 
 def score_tables(metrics: dict[str, Any]) -> list[Table]:
@@ -85,13 +100,14 @@ def score_tables(metrics: dict[str, Any]) -> list[Table]:
         [name, row["found"], row["missed"], percent(row["recall"]), row.get("false_alarms", "")]
         for name, row in {**objects["by_width"], "all": objects}.items()
     ]
-    return [
+    tables = [
         Table(
             ["class", "IoU", "95% interval", "precision", "recall", "F1", "boundary IoU"], by_class
         ),
         Table(["overall", "score", "95% interval"], overall),
         Table(["object width, pixels", "found", "missed", "recall", "false alarms"], by_width),
     ]
+    return tables if objects["found"] is not None else tables[:-1]
 
 
 def summary(metrics: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from data_tools import Frame
 from data_tools.storage import digest, write_json
-from marineseg.evaluation.scores import RESAMPLES, Counts, independent_blocks, interval, resamples
+from marineseg.evaluation.scores import RESAMPLES, Counts, interval, resamples
 
 TALLY_FILE = "frame_counts.json"
 
@@ -29,9 +29,13 @@ class Tally:
     counts: np.ndarray
 
     @classmethod
-    def of(cls, counts: Mapping[Frame, Counts], classes: Sequence[str]) -> Self:
-        blocks = independent_blocks(list(counts))
-        frames = [frame for block in blocks for frame in block]
+    def of(
+        cls,
+        counts: Mapping[Frame, Counts],
+        blocks: Sequence[Sequence[Frame]],
+        classes: Sequence[str],
+    ) -> Self:
+        frames = sorted(counts, key=lambda frame: frame.name)
         matrices = (counts[frame]["confusion"] for frame in frames)
         sums = np.array([(np.diag(one), one.sum(1), one.sum(0)) for one in matrices])
         # By name, since two models may number their classes differently.
@@ -40,8 +44,8 @@ class Tally:
             for row in sums[:, 1].tolist()
         ]
         key = digest([(frame.name, frame.survey.thumbnail) for frame in frames], labels)
-        numbers = [number for number, block in enumerate(blocks) for _ in block]
-        return cls(key, [frame.name for frame in frames], numbers, sums)
+        numbers = {frame: number for number, block in enumerate(blocks) for frame in block}
+        return cls(key, [frame.name for frame in frames], [numbers[one] for one in frames], sums)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

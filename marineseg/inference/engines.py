@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from data_tools import InputError
-from data_tools.images import conform, fit_within, resize
+from data_tools.images import fit_within, resize
+from data_tools.levels import conform
 from marineseg.card import Card
 from marineseg.inference.formats import CARD_KEY, OUTPUTS, SAVED_MODEL_CARD, recognise
 from marineseg.inference.planes import Planes, argmax, to_logits
 from marineseg.inference.shortcut import working_logits
 from marineseg.keras_file import load_network
 from marineseg.run_folder import Run
-from marineseg.runtime import forbid_telemetry, muted, start_tensorflow
+from marineseg.runtime import forbid_telemetry, log, muted, start_tensorflow
 
 if TYPE_CHECKING:
     from marineseg.inference.serving import Serving
@@ -62,7 +63,7 @@ def open_engine(path: Path) -> Engine:
         serving = open_serving(Run(file))
         return Engine("keras", serving.card, serving.run)
     try:
-        return OPENERS[kind](file)
+        engine = OPENERS[kind](file)
     except InputError:
         raise
     # Each runtime has error types of its own, with no common base.
@@ -70,10 +71,17 @@ def open_engine(path: Path) -> Engine:
         raise InputError(
             f"{file} is damaged, or `marineseg export` did not write it: {error}"
         ) from error
+    if engine.card.format_version == 1:
+        log.warning(
+            "%s was exported by marineseg 0.3 or earlier, and may turn obstacles that it is "
+            "unsure of into water. Export it again from its run with `marineseg export`.",
+            file,
+        )
+    return engine
 
 
 def open_serving(run: Run, batch: int | None = None) -> "Serving":
-    card = run.config.card
+    card = run.card
     network = load_network(run.model_file)
     from marineseg.inference.serving import for_inference
 

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from data_tools import Dataset, Frame, InputError
-from data_tools.images import conform, fit_within, resize
+from data_tools.images import fit_within, resize
+from data_tools.levels import conform
+from data_tools.reader import PathLike, Paths
 from data_tools.storage import atomic
 from marineseg.errors import ExportFailed
 from marineseg.evaluation.tables import percent
@@ -21,7 +23,7 @@ from marineseg.inference.agreement import (
 )
 from marineseg.inference.engines import Engine, open_engine, open_serving
 from marineseg.inference.formats import FORMATS, SUFFIXES
-from marineseg.run_folder import PathLike, Run
+from marineseg.run_folder import Run
 from marineseg.runtime import log, muted
 
 MAX_INT8_LOSS = 0.005
@@ -53,7 +55,7 @@ class Export:
 
 
 def export(
-    run: PathLike, format: str, out: PathLike, *, int8: bool = False, data: PathLike | None = None
+    run: PathLike, format: str, out: PathLike, *, int8: bool = False, data: Paths | None = None
 ) -> Export:
     """Exports a run. Raises `ExportFailed`, and writes nothing, if the result is not kept.
 

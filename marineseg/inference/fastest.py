@@ -2,19 +2,17 @@
 
 import itertools
 import json
-import platform
 import shutil
-from importlib import metadata
+from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
-
 from data_tools import InputError
-from data_tools.storage import atomic, cache_folder, digest, stamp, write_json
+from data_tools.storage import cache_folder, digest, made_once, write_json
 from marineseg.inference.agreement import Agreement, Sample, compare, noise_samples
 from marineseg.inference.engines import Engine, open_engine, open_openvino, open_serving
 from marineseg.inference.exporting import checking_frames, float_fault
 from marineseg.inference.formats import OPENVINO_FILE
+from marineseg.keras_file import checksums
 from marineseg.run_folder import Run
 from marineseg.runtime import forbid_telemetry, has_gpu, log, muted
 from marineseg.version import __version__
@@ -28,23 +26,26 @@ KEPT_ENGINES = 8
 def fastest_engine(run: Run) -> Engine:
     if shutil.which("nvidia-smi") and has_gpu():
         return open_engine(run.path)
-    files = stamp(run.model_file, run / "config.json")
-    key = digest(files, __version__, metadata.version("openvino"), platform.node())
-    folder = cache_folder("engines") / key
-    with FileLock(folder.parent / ".lock"):
-        if not folder.exists():
-            log.info("Preparing the fastest engine for this machine. This happens once.")
-            by_age = sorted(
-                folder.parent.glob("*/choice.json"), key=lambda file: -file.stat().st_mtime
-            )
-            for old in by_age[KEPT_ENGINES - 1 :]:
-                shutil.rmtree(old.parent)
-            with atomic(folder) as scratch:
-                write_json(scratch / "choice.json", {"precision": _choose(run, scratch)})
-        precision = json.loads((folder / "choice.json").read_bytes())["precision"]
-        return (
-            open_openvino(folder / OPENVINO_FILE, precision) if precision else open_engine(run.path)
-        )
+    folder = made_once(cache_folder("engines") / _key(run), partial(_prepare, run))
+    precision = json.loads((folder / "choice.json").read_bytes())["precision"]
+    return open_openvino(folder / OPENVINO_FILE, precision) if precision else open_engine(run.path)
+
+
+def _key(run: Run) -> str:
+    """By content and processor, so that a cache made in a container's image stays warm."""
+    forbid_telemetry()
+    import openvino
+
+    processor = openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return digest(checksums(run.model_file), run.card, __version__, openvino.__version__, processor)
+
+
+def _prepare(run: Run, folder: Path) -> None:
+    log.info("Preparing the fastest engine for this machine. This happens once.")
+    choices = cache_folder("engines").glob("*/choice.json")
+    for old in sorted(choices, key=lambda file: -file.stat().st_mtime)[KEPT_ENGINES - 1 :]:
+        shutil.rmtree(old.parent, ignore_errors=True)
+    write_json(folder / "choice.json", {"precision": _choose(run, folder)})
 
 
 def _choose(run: Run, folder: Path) -> str | None:

@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.distance import pdist, squareform
 
-from data_tools.classes import BACKGROUND, CLASS_FILES
+from data_tools.class_file import CLASS_FILES
+from data_tools.classes import BACKGROUND
 from data_tools.labelme_writer import mask_to_shapes, write_labelme
 from data_tools.survey import thumbnail
 from marineseg.inference.predictor import Prediction

@@ -1,24 +1,25 @@
 """`marineseg.load`: a model that segments arrays."""
 
 import threading
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from data_tools import InputError
+from data_tools.reader import PathLike
 from marineseg.card import Card
 from marineseg.inference.averaging import averaged
 from marineseg.inference.engines import Engine, open_engine
 from marineseg.inference.fastest import fastest_engine
 from marineseg.inference.formats import recognise
 from marineseg.inference.planes import Planes, softmax
+from marineseg.objects import Region, find_regions
 from marineseg.pictures import overlay
-from marineseg.roles import class_roles
-from marineseg.run_folder import PathLike, Run
+from marineseg.run_folder import Run
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,31 +45,28 @@ class Prediction:
         return overlay(self.frame, self.mask, self.card.colours)
 
     @cached_property
+    def regions(self) -> list[Region]:
+        """Every connected region of an object class, however doubtful."""
+        return list(find_regions(self.mask, self.card.class_roles.ids("object"), self.logits))
+
+    @cached_property
+    def listed(self) -> list[Region]:
+        """Less the small regions whose confidence is under the threshold, largest first."""
+        kept = (one for one in self.regions if one.passes(self.card.object_threshold))
+        return sorted(kept, key=lambda region: -region.area)
+
+    @cached_property
     def objects(self) -> list[dict[str, Any]]:
-        """Each connected region of an object class. A box is x, y, width and height."""
-        found = []
-        for class_id in class_roles(self.card.classes).objects:
-            region = (self.mask == class_id).view(np.uint8)
-            left, top, across, down = cv2.boundingRect(region)
-            if not across:
-                continue
-            window = np.s_[top : top + down, left : left + across]
-            _, pieces, stats, _ = cv2.connectedComponentsWithStats(region[window])
-            inside = pieces > 0
-            chances = softmax([plane[window][inside] for plane in self.logits])[class_id]
-            totals = np.bincount(pieces[inside], chances)
-            for (x, y, width, height, area), total in zip(
-                stats[1:].tolist(), totals[1:], strict=True
-            ):
-                found.append(
-                    {
-                        "class": self.card.classes[class_id],
-                        "box": [left + x, top + y, width, height],
-                        "area": area,
-                        "confidence": round(float(total / area), 4),
-                    }
-                )
-        return sorted(found, key=lambda entry: -entry["area"])
+        """The class, box, area and confidence of each object. A box is x, y, width and height."""
+        return [
+            {
+                "class": self.card.classes[region.class_id],
+                "box": list(region.box),
+                "area": region.area,
+                "confidence": region.confidence,
+            }
+            for region in self.listed
+        ]
 
     @property
     def uncertainty(self) -> float:
@@ -101,7 +99,16 @@ class Predictor:
         return Prediction(frame, mask, logits, self.engine.card)
 
 
-def load(model: PathLike) -> Predictor:
-    """Opens an export in its own runtime, or a run folder in the fastest that keeps its result."""
+def load(
+    model: PathLike,
+    *,
+    object_threshold: float | None = None,
+    roles: Mapping[str, str] | None = None,
+) -> Predictor:
+    """Opens an export in its own runtime, or a run folder in the fastest that keeps its result.
+
+    `object_threshold` and `roles` replace those that were stored with the model.
+    """
     kind, path = recognise(Path(model))
-    return Predictor(fastest_engine(Run(path)) if kind == "run" else open_engine(path))
+    engine = fastest_engine(Run(path)) if kind == "run" else open_engine(path)
+    return Predictor(replace(engine, card=engine.card.adjusted(roles, object_threshold)))

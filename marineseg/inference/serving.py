@@ -8,11 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from blocks_tf.simplify import simplified
-from data_tools.images import LEVEL_SPREAD, MEAN_LEVEL
+from data_tools.levels import standardise
 from data_tools.storage import atomic
-from marineseg.card import CONFIRMATION_CELL, CONFIRMATION_CELLS, RULED_OUT, Card
+from marineseg.card import Card
 from marineseg.inference.formats import SAVED_MODEL_CARD
-from marineseg.roles import class_roles
 
 # The share of a tile's side over which neighbours are blended.
 TILE_OVERLAP = 0.1
@@ -41,35 +40,26 @@ class Serving:
         return module
 
     def _serve(self, image: tf.Tensor) -> dict[str, tf.Tensor]:
-        logits = self.working_logits(image)
-        with tf.name_scope("restore"):
-            logits = self.restore(logits, tf.shape(image)[1:3], self.card.confirmation)
-            return {"mask": to_mask(logits), "probabilities": tf.nn.softmax(logits)}
-
-    def working_logits(self, image: tf.Tensor) -> tf.Tensor:
         with tf.name_scope("prepare"):
-            fitted = _fit_within(tf.shape(image)[1:3], self.card.size)
+            size = tf.shape(image)[1:3]
+            fitted = _fit_within(size, self.card.size)
             levels = tf.image.resize(tf.cast(image, tf.float32), fitted)
             # Whole levels, as in training: HOG would turn rounding noise on flat sea into edges.
-            standard = self._standardise(tf.floor(levels + 0.5))
-            spare = self.card.size - fitted
-            canvas = tf.pad(standard, [[0, 0], [0, spare[0]], [0, spare[1]], [0, 0]])
+            canvas = standardise(tf.floor(levels + 0.5), self.card.bits, keras.ops)
+            # Centred, with its edges drawn out: a grey bar would be a shore that no frame had.
+            corner = (self.card.size - fitted) // 2
+            for axis in (1, 0):
+                places = tf.range(self.card.size[axis]) - corner[axis]
+                inside = tf.minimum(tf.maximum(places, 0), fitted[axis] - 1)
+                canvas = tf.gather(canvas, inside, axis=axis + 1)
             shape = self.input.shape[0] or -1, *self.card.size, self.card.channels
             canvas = tf.reshape(canvas, shape)
-        return self._logits(canvas)
-
-    def restore(self, logits: tf.Tensor, size: tf.Tensor, confirmation: float) -> tf.Tensor:
-        """Logits at the working size, brought to a frame's own `size`."""
-        if confirmation:
-            logits = _confirmed(logits, class_roles(self.card.classes).objects, confirmation)
-        fitted = _fit_within(size, self.card.size)
-        return tf.image.resize(logits[:, : fitted[0], : fitted[1]], size)
-
-    def _standardise(self, levels: tf.Tensor) -> tf.Tensor:
-        if self.card.bits == 8:
-            return (levels - MEAN_LEVEL) * (1 / LEVEL_SPREAD)
-        centred = levels - _frame_mean(levels)
-        return centred / tf.maximum(tf.sqrt(_frame_mean(centred * centred)), 1)
+        logits = self._logits(canvas)
+        with tf.name_scope("restore"):
+            end = corner + fitted
+            logits = tf.image.resize(logits[:, corner[0] : end[0], corner[1] : end[1]], size)
+            mask = tf.cast(tf.argmax(logits, -1, output_type=tf.int32), tf.uint8)
+            return {"mask": mask, "probabilities": tf.nn.softmax(logits)}
 
     def _logits(self, canvas: tf.Tensor) -> tf.Tensor:
         (height, rows), (width, columns) = (_tiles(side, self.card.tile) for side in self.card.size)
@@ -92,27 +82,6 @@ class Serving:
 def for_inference(network: keras.Model, card: Card, batch: int | None = None) -> Serving:
     """Serves a network whose weights are final, in its cheapest exact form."""
     return Serving(simplified(network), card, batch)
-
-
-def to_mask(logits: tf.Tensor) -> tf.Tensor:
-    return tf.cast(tf.argmax(logits, -1, output_type=tf.int32), tf.uint8)
-
-
-def _confirmed(logits: tf.Tensor, object_ids: list[int], least: float) -> tf.Tensor:
-    """Rules out objects wherever no pixel nearby is one with a probability of `least`.
-
-    A real ship has a sure core, however small it is; glitter and reflections seldom do.
-    """
-    is_object = np.isin(np.arange(logits.shape[-1]), object_ids).astype(np.float32)
-    chance = tf.reduce_sum(tf.nn.softmax(logits) * is_object, -1, keepdims=True)
-    cells = tf.nn.max_pool2d(chance, CONFIRMATION_CELL, CONFIRMATION_CELL, "SAME")
-    doubtful = tf.cast(tf.nn.max_pool2d(cells, CONFIRMATION_CELLS, 1, "SAME") < least, tf.float32)
-    return logits - tf.image.resize(doubtful, logits.shape[1:3]) * (RULED_OUT * is_object)
-
-
-def _frame_mean(x: tf.Tensor) -> tf.Tensor:
-    """By rows and then columns, since one long float32 sum of 16-bit levels drifts."""
-    return tf.reduce_mean(tf.reduce_mean(x, 2, keepdims=True), 1, keepdims=True)
 
 
 def _fit_within(size: tf.Tensor, canvas: tuple[int, int]) -> tf.Tensor:

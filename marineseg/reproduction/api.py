@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from data_tools import InputError
+from data_tools.reader import PathLike, Paths
 from marineseg.evaluation.tables import Table
 from marineseg.reproduction.notes import budget_note, data_note, method_notes
 from marineseg.reproduction.results import gather, shown_frames
 from marineseg.reproduction.study import plan_study
 from marineseg.reproduction.trials import train_all
 from marineseg.reproduction.writing import results_table, write_tables
-from marineseg.run_folder import PathLike
 from marineseg.runtime import has_gpu, log
 
 
@@ -31,7 +31,7 @@ class Reproduction:
 
 def reproduce(
     table: str,
-    data: PathLike | None = None,
+    data: Paths | None = None,
     *,
     out: PathLike | None = None,
     recipe: str | None = None,

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from data_tools import Dataset, Frame
 from data_tools.classes import IGNORE, class_colours
-from data_tools.images import conform
+from data_tools.levels import conform
 from data_tools.storage import atomic
 from marineseg.pictures import overlay
 

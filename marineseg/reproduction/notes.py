@@ -12,7 +12,7 @@ def data_note(study: Study) -> str:
     count = f"{len(study.plan.split[study.part])} {study.part} frames"
     if dataset.simulated:
         return f"Scores are on {count} of simulated data, so they reproduce no paper."
-    scored = f"Scores are on {count} of {dataset.path.name}."
+    scored = f"Scores are on {count} of {dataset.name}."
     if not study.table.published:
         return scored
     is_massmind = dataset.layout == "massmind" and len(dataset) == MASSMIND_FRAMES

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from data_tools import Frame
+from marineseg.evaluation.comparison import current_tally
 from marineseg.evaluation.pixels import mean
 from marineseg.evaluation.tallies import Tally, mean_iou
 from marineseg.inference.engines import Engine
 from marineseg.keras_file import load_network
 from marineseg.reproduction.study import Study, Trial
-from marineseg.roles import class_roles
 
 # Frames for the figure, by their rank from the hardest to the easiest for all models together.
 SHOWN_RANKS = (0.1, 0.5)
@@ -39,7 +39,7 @@ class Result:
 
 def shown_frames(study: Study, runs: Sequence[Trial]) -> list[Frame]:
     """Chosen on all rows' scores together, so that they flatter none."""
-    tallies = [Tally.read(trial.run.path) for trial in runs]
+    tallies = [current_tally(trial.run.path) for trial in runs]
     order = np.argsort(np.mean([mean_iou(tally.counts) for tally in tallies], axis=0))
     names = (tallies[0].names[order[int(rank * len(order))]] for rank in SHOWN_RANKS)
     return study.plan.dataset.named(list(dict.fromkeys(names)))
@@ -56,12 +56,8 @@ def gather(study: Study, trials: Sequence[Trial], images: Sequence[np.ndarray]) 
     measures = {"millions": millions, "megabytes": FLOAT32_BYTES * millions}
     if "fps" in study.table.columns:
         measures["fps"] = _frames_a_second(engine, images[0])
-    return Result(
-        [_in_percent(trial.run.metrics) for trial in trials],
-        [Tally.read(trial.run.path) for trial in trials],
-        measures,
-        masks,
-    )
+    tallies = [current_tally(trial.run.path) for trial in trials]
+    return Result([_in_percent(trial.run.metrics) for trial in trials], tallies, measures, masks)
 
 
 def _frames_a_second(engine: Engine, image: np.ndarray) -> float:
@@ -74,8 +70,7 @@ def _frames_a_second(engine: Engine, image: np.ndarray) -> float:
 
 
 def _in_percent(metrics: dict[str, Any]) -> dict[str, float | None]:
-    classes = list(metrics["iou"])
-    ships = [classes[index] for index in class_roles(classes).objects]
+    ships = [name for name, role in metrics["roles"].items() if role == "object"]
     fractions = {
         **{key: metrics[key] for key in ("accuracy", "miou", "fwiou", "mean_f1")},
         **{f"ship_{key}": mean(map(metrics[key].get, ships)) for key in ("precision", "f1")},

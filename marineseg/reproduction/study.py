@@ -7,12 +7,13 @@ from typing import Any
 
 from data_tools import InputError
 from data_tools.images import fit_within
+from data_tools.reader import PathLike, Paths, as_paths
 from data_tools.splits import scored_part
 from data_tools.storage import digest
 from marineseg.models import MODELS
 from marineseg.recipes import SHARED, Recipe
 from marineseg.reproduction.catalogue import TABLES, PaperTable, Row
-from marineseg.run_folder import PathLike, Run
+from marineseg.run_folder import Run
 from marineseg.settings import apply_settings
 from marineseg.training.frames import scenario_within
 from marineseg.training.plan import Plan, Request, plan_new
@@ -51,7 +52,7 @@ class Study:
 
 def plan_study(
     name: str,
-    data: PathLike | None,
+    data: Paths | None,
     out: PathLike | None,
     recipe: str | None,
     seeds: int,
@@ -70,7 +71,10 @@ def plan_study(
     changes = {key: value for key, value in settings.items() if key not in of_models}
     shared, _ = apply_settings(replace(lead, default=SHARED).recipe(recipe), lead.settings, changes)
     architectures = {row.name: _architecture(row, shared, model_changes) for row in rows}
-    scenario = table.scenario if not data or scenario_within(Path(data), table.scenario) else None
+    roots = as_paths(data)
+    scenario = (
+        table.scenario if all(scenario_within(root, table.scenario) for root in roots) else None
+    )
     plan = plan_new(
         Request(table.lead, data, scenario, None, None, False, None, shared.model_dump())
     )
@@ -79,7 +83,7 @@ def plan_study(
         # No larger than the paper's input: a U-Net takes seconds on a 1080p frame.
         size = min(size, fit_within(size, lead.paper.size))
         shared = shared.model_copy(update={"size": size})
-    folder = Path(out or STUDIES / (Path(data).resolve().stem if data else "simulated"))
+    folder = Path(out or STUDIES / ("+".join(root.stem for root in roots) or "simulated"))
     labels = dataset.fingerprint, dataset.classes, dataset.class_pixels(dataset.frames).tolist()
 
     def trial(row: Row, number: int) -> Trial:

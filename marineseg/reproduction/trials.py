@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 
+from data_tools.reader import as_paths
 from marineseg.errors import Interrupted
 from marineseg.reproduction.study import Study, Trial
 from marineseg.runtime import log
@@ -33,9 +34,9 @@ def train_all(study: Study) -> dict[str, str]:
 
 def _command(study: Study, trial: Trial) -> list[str]:
     config = study.plan.config
-    data = f"--data={config.data}" if config.data else f"--scenario={config.scenario}"
+    data = [f"--data={path}" for path in as_paths(config.data)] or [f"--scenario={config.scenario}"]
     return [
-        *(sys.executable, "-m", "marineseg", "train", "--resume", data),
+        *(sys.executable, "-m", "marineseg", "train", "--resume", *data),
         *(f"--model={trial.row.model}", f"--out={trial.run.path}"),
         *(f"--set={key}={as_text(value)}" for key, value in trial.settings.items()),
     ]

@@ -1,12 +1,15 @@
 """`marineseg.train`."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from data_tools import InputError
-from marineseg.run_folder import PathLike, Run
+from data_tools.reader import PathLike, Paths, as_paths
+from marineseg.evaluation.tables import percent
+from marineseg.roles import describe_roles
+from marineseg.run_folder import Run
 from marineseg.runtime import log, start_tensorflow
 from marineseg.training.claiming import check_free
 from marineseg.training.plan import Plan, Request, plan_new, plan_resumed
@@ -20,7 +23,7 @@ RUNS = Path("runs")
 
 def train(
     model: "str | keras.Model | None" = None,
-    data: PathLike | None = None,
+    data: Paths | None = None,
     *,
     scenario: str | int | None = None,
     out: PathLike | None = None,
@@ -29,6 +32,7 @@ def train(
     pretrained: bool | PathLike = False,
     init: PathLike | None = None,
     teacher: PathLike | None = None,
+    roles: Mapping[str, str] | None = None,
     resume: bool = False,
     callbacks: Sequence["keras.callbacks.Callback"] = (),
     strategy: "tf.distribute.Strategy | None" = None,
@@ -39,7 +43,8 @@ def train(
     Args:
         model: A name from the model table, or a Keras model of your own, of which a copy is
             trained. `init` and `resume` supply their own.
-        data: A folder or zip archive of labelled frames. Without it a simulated scenario is used.
+        data: A folder or zip archive of labelled frames, or several. Without it a simulated
+            scenario is used.
         scenario: 1, 2, 3 or "night"; with `data`, the sub-folder of that name.
         out: The run folder, by default a new one under `runs/`.
         recipe: "default" or "paper".
@@ -47,6 +52,8 @@ def train(
         pretrained: True for ImageNet weights from the hub, or a timm safetensors file.
         init: A run to fine-tune.
         teacher: A run whose probabilities are learnt beside the labels.
+        roles: By class name, "water", "sky", "static", "self" or "object", where the name does
+            not tell.
         resume: Go on with the run in `out`, or the newest for this model and data; or begin it,
             if it was stopped before it had a folder.
         callbacks: Keras callbacks of your own.
@@ -57,7 +64,9 @@ def train(
         raise InputError(f"The seed is {seed}. Give a number from 0 to {2**32 - 1}.")
     scenario = None if scenario is None else str(scenario)
     name, own = (model, None) if model is None or isinstance(model, str) else (None, model)
-    request = Request(name, data, scenario, recipe, seed, pretrained, init, settings, teacher, own)
+    request = Request(
+        name, data, scenario, recipe, seed, pretrained, init, settings, teacher, own, roles
+    )
     run = Run(Path(out or (resume and _newest_run(request)) or _new_run(request)))
     if resume and (run.exists() or not (model or init)):
         plan = plan_resumed(Run.open(run), request)
@@ -75,7 +84,7 @@ def train(
 
 
 def _folder_name(request: Request) -> str:
-    data = Path(request.data).resolve().stem if request.data else "simulated"
+    data = "+".join(path.stem for path in as_paths(request.data)) or "simulated"
     model = "own" if request.own_model else request.model or "tuned"
     return "-".join(filter(None, (model, data, request.scenario)))
 
@@ -98,6 +107,10 @@ def _describe(plan: Plan, run: Run) -> None:
     config = plan.config
     counts = ", ".join(f"{len(frames)} {part}" for part, frames in plan.split.items())
     kind = "Simulated frames" if config.simulated else "Frames"
-    log.info("%s: %s. Classes: %s.", kind, counts, ", ".join(config.classes))
+    unused = len(plan.dataset) - sum(map(len, plan.split.values()))
+    spare = f", and {unused} left out to keep the splits apart" if unused else ""
+    ignored = percent(plan.dataset.ignored_share(plan.split["train"]))
+    log.info("%s: %s%s. Ignored: %s%% of training pixels.", kind, counts, spare, ignored)
+    log.info("%s", describe_roles(config.class_roles.by_name))
     log.info("Training %s at %d×%d (height × width) into %s", config.model, *config.size, run.path)
     log.info("Watch it with: tensorboard --logdir %s", run / "tensorboard")

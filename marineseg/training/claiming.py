@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from filelock import Timeout
 
 from data_tools import InputError
+from data_tools.similarity import Signatures
 from data_tools.storage import PARTIAL_PREFIX, write_json
+from marineseg.lineage import learnt_by, write_learnt
 from marineseg.run_folder import Run
 from marineseg.training.plan import Plan
 
@@ -36,6 +38,9 @@ def claimed(run: Run, plan: Plan) -> Iterator[None]:
             check_free(run)
             # With this one file the folder is a run, and all else can be made again.
             run.write_config(plan.config)
+        if not run.learnt_file.exists():
+            inherited = [learnt_by(parent, plan.dataset) for parent in plan.config.parents]
+            write_learnt(run, Signatures.joined([Signatures.of(plan.split["train"]), *inherited]))
         if not (run / "split.json").exists():
             names = {part: [frame.name for frame in frames] for part, frames in plan.split.items()}
             write_json(run / "split.json", names)

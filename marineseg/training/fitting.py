@@ -9,17 +9,17 @@ from data_tools.classes import BACKGROUND
 from data_tools.images import Size
 from data_tools.scale import small_object_side, working_size
 from marineseg.recipes import MIN_SIDE, Recipe
-from marineseg.roles import class_roles
+from marineseg.roles import Roles
 
 SMALL_CROP, LARGE_CROP = 64, 128
 LARGEST_WHOLE_FRAME = 320 * 320
 FEWEST_CROPS, MOST_CROPS = 4, 32
 
 
-def fit_to_data(recipe: Recipe, dataset: Dataset, frames: Sequence[Frame]) -> Recipe:
+def fit_to_data(recipe: Recipe, dataset: Dataset, frames: Sequence[Frame], roles: Roles) -> Recipe:
     height, width = recipe.size or working_size(dataset, frames)
     size = max(height, MIN_SIDE), max(width, MIN_SIDE)
-    rows, columns = recipe.crop or _suited_crop(dataset, frames, size)
+    rows, columns = recipe.crop or _suited_crop(dataset, frames, size, roles)
     crop = min(rows, size[0]), min(columns, size[1])
     crops = min(max(round(recipe.step_pixels / (crop[0] * crop[1])), FEWEST_CROPS), MOST_CROPS)
     mosaic = 1 if crop == size else recipe.mosaic
@@ -39,7 +39,7 @@ def fit_to_model(recipe: Recipe, model: Any, dataset: Dataset) -> Recipe:
     wanted = [[(3, dataset.channels)], [(3, len(dataset.classes))]]
     if [[(len(shape), *shape[-1:]) for shape in end] for end in shapes] != wanted:
         raise InputError(
-            f"The model takes {shapes[0]} and gives {shapes[1]}. For {dataset.path}, build a "
+            f"The model takes {shapes[0]} and gives {shapes[1]}. For {dataset.location}, build a "
             f"Keras model on keras.Input((None, None, {dataset.channels})) with one output of "
             f"shape (height, width, {len(dataset.classes)}), for: {', '.join(dataset.classes)}."
         )
@@ -68,10 +68,10 @@ def spread_over(recipe: Recipe, devices: int, grow_batch: bool) -> Recipe:
     return recipe.model_copy(update={"batch_size": batch, "mosaic": mosaic})
 
 
-def _suited_crop(dataset: Dataset, frames: Sequence[Frame], size: Size) -> Size:
+def _suited_crop(dataset: Dataset, frames: Sequence[Frame], size: Size, roles: Roles) -> Size:
     if size[0] * size[1] <= LARGEST_WHOLE_FRAME:
         return size
-    if dataset.classes[0] != BACKGROUND or class_roles(dataset.classes).has_water:
+    if dataset.classes[0] != BACKGROUND or roles.has_water:
         # Sky, water and the boat's own bow are told apart by what is above and below them.
         return size[0], SMALL_CROP
     # Small crops put more far ships into each step.

@@ -8,18 +8,24 @@ import numpy as np
 
 from data_tools import Dataset, InputError
 from data_tools.errors import LISTED_PROBLEMS
+from data_tools.reader import Paths, as_paths
+from data_tools.similarity import Signatures
 from data_tools.simulate import scenario_folder
 from data_tools.splits import Split, split_dataset, withhold
+from marineseg.lineage import copies_of, learnt_by
 from marineseg.recipes import Recipe
-from marineseg.run_folder import PathLike, Run
+from marineseg.run_folder import Run
 from marineseg.runtime import log
 
 
-def data_folder(data: PathLike | None, scenario: str | None) -> Path:
+def data_folders(data: Paths | None, scenario: str | None) -> list[Path]:
     """A built-in scenario, the user's data, or that scenario's sub-folder of it."""
-    if data is None:
-        return scenario_folder(str(scenario))
-    root = Path(data).expanduser()
+    if not data:
+        return [scenario_folder(str(scenario))]
+    return [_scenario_of(root, scenario) for root in as_paths(data)]
+
+
+def _scenario_of(root: Path, scenario: str | None) -> Path:
     if scenario is None or not root.is_dir():
         return root
     if folder := scenario_within(root, scenario):
@@ -33,7 +39,7 @@ def scenario_within(root: Path, scenario: str) -> Path | None:
     return next((folder for folder in folders if pattern.fullmatch(folder.name)), None)
 
 
-def checked_split(dataset: Dataset, recipe: Recipe, seed: int, forebears: Sequence[Run]) -> Split:
+def checked_split(dataset: Dataset, recipe: Recipe, seed: int, parents: Sequence[Run]) -> Split:
     warnings = dataset.findings.warnings
     for warning in warnings[:LISTED_PROBLEMS]:
         log.warning("%s", warning)
@@ -42,16 +48,21 @@ def checked_split(dataset: Dataset, recipe: Recipe, seed: int, forebears: Sequen
     if recipe.holdout:
         split = split_dataset(dataset, seed)
         # Scores on a model's own labels, or on frames that it has learnt, would flatter it.
-        tainted = {frame.name for frame in dataset.frames if frame.survey.model_labelled}
+        tainted = {frame for frame in dataset.frames if frame.survey.model_labelled}
         if tainted:
             log.warning("%d frames are still flagged as model-labelled", len(tainted))
-        split = withhold(split, tainted.union(*(_learnt(run, dataset) for run in forebears)))
+        learnt = Signatures.joined([learnt_by(run, dataset) for run in parents])
+        if seen := copies_of(learnt, split["val"] + split["test"]):
+            log.info(
+                "%d held-out frames were learnt by an earlier run, and are not tested on", len(seen)
+            )
+        split = withhold(split, tainted | seen)
     else:
         split = {"train": list(dataset.frames), "val": [], "test": []}
     pixels = dataset.class_pixels(split["train"])
     if np.count_nonzero(pixels) < 2:
         raise InputError(
-            f"The training frames of {dataset.path} hold no foreground: fewer than two classes "
+            f"The training frames of {dataset.location} hold no foreground: fewer than two classes "
             "have any pixels. Check the labels with `marineseg inspect`."
         )
     for index in np.flatnonzero(pixels == 0):
@@ -59,9 +70,3 @@ def checked_split(dataset: Dataset, recipe: Recipe, seed: int, forebears: Sequen
             "No training frame has the class %r, so it cannot be learnt", dataset.classes[index]
         )
     return split
-
-
-def _learnt(parent: Run, dataset: Dataset) -> set[str]:
-    config = parent.config
-    same_data = config.data == str(dataset.path) or config.data_fingerprint == dataset.fingerprint
-    return set(parent.split_names["train"]) if same_data else set()

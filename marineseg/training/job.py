@@ -16,7 +16,9 @@ from data_tools.sampler import Sampler
 from data_tools.splits import scored_part
 from data_tools.storage import digest
 from marineseg.errors import Diverged, WorkerLost
-from marineseg.evaluation.api import score_into
+from marineseg.evaluation.api import predictions, score_into
+from marineseg.evaluation.threshold import choose_threshold
+from marineseg.inference.agreement import spread
 from marineseg.inference.engines import Engine, open_serving
 from marineseg.inference.serving import save_saved_model
 from marineseg.keras_file import save_network
@@ -31,6 +33,8 @@ from marineseg.training.loop import Trainer
 from marineseg.training.plan import Plan
 from marineseg.training.team import Team
 from marineseg.training.validation import Validation
+
+THRESHOLD_FRAMES = 200
 
 
 def run_job(
@@ -128,10 +132,15 @@ def _train(
 def _finish(plan: Plan, run: Run) -> None:
     """Exports and scores the best model, as read back from its file."""
     log.info("Exporting and scoring the best model")
-    best = max(reversed(run.history), key=lambda point: point["val_miou"])
-    run.write_config(run.config.model_copy(update={"confirmation": best["confirmation"]}))
     serving = open_serving(run)
+    engine = Engine("keras", serving.card, serving.run)
+    frames = spread(plan.split["val"], THRESHOLD_FRAMES) if plan.config.recipe.confirm else []
+    validated = predictions(engine, plan.dataset, frames)
+    threshold = choose_threshold(
+        ((truth, result.regions) for _, truth, result in validated), serving.card.class_roles
+    )
+    run.write_config(run.config.model_copy(update={"object_threshold": threshold}))
+    serving.card = run.card
     save_saved_model(serving, run / "saved_model")
     part = scored_part(plan.split)
-    engine = Engine("keras", serving.card, serving.run)
-    score_into(run.path, engine, plan.dataset, part, plan.split[part], run.history)
+    score_into(run.path, replace(engine, card=run.card), plan.dataset, part, plan.split[part], run)

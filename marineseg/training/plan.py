@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any, cast
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.classes import class_colours
 from data_tools.images import Size
+from data_tools.reader import PathLike, Paths
 from data_tools.splits import Split
 from marineseg.card import Card
 from marineseg.models import OWN_MODEL, model_entry
-from marineseg.run_folder import PathLike, Run, RunConfig
+from marineseg.roles import class_roles, decide_roles, stated_roles
+from marineseg.run_folder import Run, RunConfig
 from marineseg.runtime import log
 from marineseg.settings import apply_settings
 from marineseg.training.fitting import fit_to_data, fit_to_model
-from marineseg.training.frames import checked_split, data_folder
+from marineseg.training.frames import checked_split, data_folders
 from marineseg.version import __version__
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ class Request:
     """The arguments of `train`; None stands for one that was not given."""
 
     model: str | None
-    data: PathLike | None
+    data: Paths | None
     scenario: str | None
     recipe: str | None
     seed: int | None
@@ -39,6 +41,7 @@ class Request:
     settings: Mapping[str, Any]
     teacher: PathLike | None = None
     own_model: "keras.Model | None" = None
+    roles: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -74,14 +77,16 @@ def plan_new(request: Request) -> Plan:
     )
     weights = _weights_source(request.pretrained, name, entry.weights)
     scenario = request.scenario or (None if request.data else entry.scenario)
-    dataset = open_dataset(data_folder(request.data, scenario))
+    dataset = open_dataset(data_folders(request.data, scenario))
     seed = request.seed or 0
     if teacher:
         _check_teacher(teacher, dataset)
     if own is not None:
         asked = fit_to_model(asked, own, dataset)
     split = checked_split(dataset, asked, seed, [run for run in (parent, teacher) if run])
-    recipe = fit_to_data(asked, dataset, split["train"])
+    inherited = {k: v for k, v in (parent.config.roles if parent else {}).items() if v != "unknown"}
+    roles = decide_roles(dataset, inherited | stated_roles(dataset.classes, request.roles))
+    recipe = fit_to_data(asked, dataset, split["train"], class_roles(dataset.classes, roles))
     card = Card(
         model=str(name),
         own_model=own is not None,
@@ -91,16 +96,18 @@ def plan_new(request: Request) -> Plan:
         bits=8 if dataset.bits == 8 else 16,
         size=cast(Size, recipe.size),
         tile=recipe.tile,
+        roles=roles,
         simulated=dataset.simulated,
         seed=seed,
         data_fingerprint=dataset.fingerprint,
     )
     installed = {package.name.lower(): package.version for package in metadata.distributions()}
+    paths = list(map(str, dataset.paths))
     config = RunConfig(
         **card.model_dump(),
         model_settings=architecture.model_dump(mode="json"),
         recipe=recipe,
-        data=str(dataset.path) if request.data else None,
+        data=(paths[0] if len(paths) == 1 else paths) if request.data else None,
         scenario=scenario,
         pretrained=weights,
         init=str(parent.path.resolve()) if parent else None,
@@ -127,24 +134,26 @@ def plan_resumed(run: Run, request: Request) -> Plan:
     }
     recipe, architecture = apply_settings(config.recipe, saved, repeated)
     moved = (
-        data_folder(request.data, request.scenario) if request.data or request.scenario else None
+        data_folders(request.data, request.scenario) if request.data or request.scenario else None
     )
     dataset = run.dataset(moved)
-    if dataset.fingerprint != config.data_fingerprint:
+    # Format 1 read some frames otherwise or not at all, so only their names can be checked.
+    if dataset.fingerprint != config.data_fingerprint and config.format_version > 1:
         raise InputError(
-            f"The frames in {dataset.path} are not those that {run.path} was started on. "
+            f"The frames in {dataset.location} are not those that {run.path} was started on. "
             f"Restore them, or start a new run from it with --init {run.path}."
         )
     if (run / "split.json").exists():
         split = run.split(dataset)
     else:
-        forebears = [Run.open(path) for path in (config.init, config.teacher) if path]
-        split = checked_split(dataset, recipe, config.seed, forebears)
-    recipe = fit_to_data(recipe, dataset, split["train"])
+        split = checked_split(dataset, recipe, config.seed, config.parents)
+    recipe = fit_to_data(recipe, dataset, split["train"], config.class_roles)
     asked = {**dict(recipe), **dict(architecture), "model": request.model, "seed": request.seed}
     stored = {**dict(config.recipe), **dict(saved), "model": config.model, "seed": config.seed}
     asked["teacher"] = request.teacher and str(Path(request.teacher).resolve())
     stored["teacher"] = config.teacher
+    asked["roles"] = config.adjusted(request.roles, None).class_roles.by_name
+    stored["roles"] = config.class_roles.by_name
     # The mosaic is lowered to suit the crop and the devices.
     asked["mosaic"] = min(recipe.mosaic, config.recipe.mosaic)
     for key, value in asked.items():

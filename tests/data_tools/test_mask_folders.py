@@ -6,7 +6,8 @@ from PIL import Image
 
 from data_tools import InputError, open_dataset
 from data_tools.classes import MASSMIND_CLASSES
-from data_tools.images import conform, read_image
+from data_tools.images import read_image
+from data_tools.levels import conform
 from tests.support import save, scene
 
 IMAGE, MASK = scene(0)

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import marineseg
-from data_tools.images import fit_within, resize, to_levels
+from data_tools.images import fit_within, resize
+from data_tools.levels import to_levels
 from marineseg.evaluation.pixels import pixel_scores
 from marineseg.inference import exporting
 from marineseg.inference.agreement import Agreement
