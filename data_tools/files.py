@@ -13,7 +13,7 @@ from natsort import natsorted
 from data_tools.errors import InputError
 from data_tools.storage import cache_folder, made_once, stamp
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"}
 
 
 def is_image(path: Path) -> bool:

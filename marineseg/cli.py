@@ -174,7 +174,7 @@ def predict(
     outcome = marineseg.predict(model, inputs, out, write=kinds, pick=pick, every=every, tta=tta)
     print(outcome)
     if outcome.failures:
-        raise InputError("\n  ".join(["Some inputs were not read to the end:", *outcome.failures]))
+        raise InputError("\n  ".join(["Some inputs were not read whole:", *outcome.failures]))
 
 
 @app.command()

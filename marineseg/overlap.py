@@ -2,23 +2,28 @@
 
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
 DEPTH = 2
-# A stage stuck in a read of a silent stream is left behind after this long.
+# A stage that is stuck is left behind after this long.
 JOIN_SECONDS = 10
+POLL_SECONDS = 0.2
 
 
-def in_background(items: Iterable[Item], live: bool = False) -> Generator[Item, None, None]:
+def in_background(
+    items: Iterable[Item],
+    droppable: Callable[[Item], bool] = lambda _: False,
+    stopped: Callable[[], bool] = lambda: False,
+) -> Generator[Item, None, None]:
     """Yields `items`, made a little ahead by another thread, and then raises what it raised.
 
-    That thread waits for the reader, so memory stays flat. If `live`, it never waits: the
-    reader gets the newest item, and older ones are dropped.
+    That thread waits for the reader, so memory stays flat. It does not wait behind a `droppable`
+    item, which a newer one replaces. Once `stopped`, this ends even if that thread is blocked.
     """
-    ready: deque[Item] = deque(maxlen=1 if live else DEPTH)
+    ready: deque[Item] = deque()
     changed = threading.Condition()
     ended: list[BaseException | None] = []
 
@@ -27,7 +32,9 @@ def in_background(items: Iterable[Item], live: bool = False) -> Generator[Item, 
         try:
             for item in items:
                 with changed:
-                    changed.wait_for(lambda: live or len(ready) < DEPTH or ended)
+                    if ready and droppable(ready[-1]):
+                        ready.pop()
+                    changed.wait_for(lambda: len(ready) < DEPTH or ended)
                     if ended:
                         break
                     ready.append(item)
@@ -43,7 +50,11 @@ def in_background(items: Iterable[Item], live: bool = False) -> Generator[Item, 
     try:
         while True:
             with changed:
-                changed.wait_for(lambda: ready or ended)
+                # A signal handler cannot notify, so `stopped` is polled.
+                while not (ready or ended or stopped()):
+                    changed.wait(POLL_SECONDS)
+                if stopped():
+                    return
                 if not ready:
                     break
                 item = ready.popleft()
@@ -55,4 +66,4 @@ def in_background(items: Iterable[Item], live: bool = False) -> Generator[Item, 
         with changed:
             ended.append(None)
             changed.notify_all()
-        thread.join(JOIN_SECONDS)
+        thread.join(POLL_SECONDS if stopped() else JOIN_SECONDS)

@@ -132,18 +132,26 @@ def checkpoint(run):
     return [stored[str(index)] for index in range(len(stored))]
 
 
-def write_video(path, frames, times=None, rate=10, **options):
+def write_video(
+    path, frames, times=None, rate=10, codec="libx264", encoder=None, prepare=None, **options
+):
+    """`prepare(container, stream)` runs before the first frame. `options` go to `av.open`."""
     from fractions import Fraction
 
     import av
 
-    with av.open(path, "w", **options) as container:
-        stream = container.add_stream("libx264", rate, {"bf": "0", "g": "5", "crf": "12"})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(path.absolute(), "w", **options) as container:
+        settings = {"bf": "0", "g": "5", "crf": "12", **(encoder or {})}
+        stream = container.add_stream(codec, rate, settings)
         stream.height, stream.width = frames[0].shape[:2]
-        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        tick = Fraction(1, 1000 if times else rate)
+        stream.time_base = stream.codec_context.time_base = tick
+        if prepare:
+            prepare(container, stream)
         for index, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
-            frame.pts = round(1000 * (times[index] if times else index / rate))
+            frame.pts = round(times[index] / tick) if times else index
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path

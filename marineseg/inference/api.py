@@ -1,8 +1,9 @@
 """`marineseg.predict`: files, videos and live sources in, result files out."""
 
 import os
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,15 +12,15 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from data_tools import InputError
-from data_tools.masks import check_replaceable
-from marineseg.inference.predictor import load
+from marineseg.inference.predictor import Prediction, Predictor, load
 from marineseg.overlap import in_background
 from marineseg.run_folder import PathLike
 from marineseg.runtime import log
 from marineseg.signals import caught_signals
 
 if TYPE_CHECKING:
-    from marineseg.inference.sources import Source
+    from marineseg.inference.frames import InputFrame, Source
+    from marineseg.inference.output_folder import OutputFolder
     from marineseg.inference.writers import Writer
 
 KINDS = ("masks", "overlays", "labelme", "objects", "video")
@@ -29,7 +30,7 @@ FOR_VIDEO = ("video", "objects")
 
 @dataclass
 class Outcome:
-    """`failures` names each input that could not be read to its end, with the cause."""
+    """`failures` names each input that could not be read whole, with the cause."""
 
     out: Path
     engine: str
@@ -63,8 +64,9 @@ def predict(
         every: Take every so-many frames of a video.
         tta: Average over flips and scales.
     """
-    from marineseg.inference.sources import find_sources, read_shots
-    from marineseg.inference.writers import mask_file
+    from marineseg.inference.ledger import claimed
+    from marineseg.inference.output_folder import OutputFolder
+    from marineseg.inference.sources import find_sources
 
     out = Path(out)
     if unknown := set(write or ()) - set(KINDS):
@@ -76,54 +78,77 @@ def predict(
     if out.is_file():
         raise InputError(f"{out} is a file. Give --out a folder.")
     listed = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    sources = find_sources([str(entry) for entry in listed], out)
+    folder = OutputFolder(out)
+    sources = find_sources([str(entry) for entry in listed], folder)
     asked = [*(write or ()), *(["labelme"] if pick else ())]
     wanted = {
-        source: asked or (FOR_IMAGES if source.kind == "image" else FOR_VIDEO) for source in sources
+        source: dict.fromkeys(asked or (FOR_VIDEO if source.is_timed else FOR_IMAGES))
+        for source in sources
     }
-    if "video" in asked and all(source.kind == "image" for source in sources):
+    if set(asked) == {"video"} and (stills := [s.name for s in sources if not s.is_timed]):
+        log.warning("--write video writes nothing for %d images: %s", len(stills), stills[0])
+    elif "video" in asked and not any(source.is_timed for source in sources):
         log.warning("No input is a video, so no overlay video is written")
-    for source, kinds in wanted.items():
-        if "masks" in kinds:
-            check_replaceable(mask_file(out, source.stem))
     predictor = load(model)
     if predictor.engine.card.simulated:
         log.warning("This model was trained on simulated frames")
-    out.mkdir(parents=True, exist_ok=True)
     outcome, started = Outcome(out, predictor.engine.name), time.perf_counter()
-    live = any(source.live for source in sources)
-    with caught_signals() as signals, ExitStack() as stack:
-        used = {kind for kinds in wanted.values() for kind in kinds}
-        writers = {
-            kind: stack.enter_context(closing(_writer(kind, out, sources, pick))) for kind in used
-        }
-        shots = in_background(read_shots(sources, every, outcome.failures), live)
-        results = in_background((shot, predictor.predict(shot.pixels, tta)) for shot in shots)
-        total = len(sources) if all(source.kind == "image" for source in sources) else None
+    with claimed(folder, wanted) as named, caught_signals() as signals, ExitStack() as stack:
+        used = {kind for kinds in named.values() for kind in kinds}
+        writers = {kind: stack.enter_context(closing(_writer(kind, folder, pick))) for kind in used}
+        results = _results(predictor, list(named), every, tta, outcome.failures, signals)
         stack.enter_context(closing(results))
-        for shot, prediction in tqdm(
+        total = len(sources) if all(source.kind == "image" for source in sources) else None
+        for frame, prediction in tqdm(
             results, total=total, unit=" frames", disable=None, leave=False
         ):
-            for kind in dict.fromkeys(wanted[shot.source]):
-                writers[kind].write(shot, prediction)
+            for kind in named[frame.source]:
+                writers[kind].write(frame, prediction)
             outcome.frames += 1
-            if signals:
-                # That is how a live source ends; files are left unfinished.
-                outcome.failures += [] if live else [f"{shot.source.name}: stopped on request."]
-                break
     outcome.seconds = time.perf_counter() - started
     return outcome
 
 
-def _writer(kind: str, out: Path, sources: Sequence["Source"], pick: int | None) -> "Writer":
-    from marineseg.inference import writers
+def _results(
+    predictor: Predictor,
+    sources: Sequence["Source"],
+    every: int,
+    tta: bool,
+    failures: list[str],
+    signals: Sequence[int],
+) -> Generator[tuple["InputFrame", Prediction], None, None]:
+    """Each frame with its prediction, until the sources end or a signal comes."""
+    from marineseg.inference.reading import read_frames
+
+    closed = threading.Event()
+
+    def stopped() -> bool:
+        return bool(signals) or closed.is_set()
+
+    frames = in_background(
+        read_frames(sources, every, predictor.engine.card.size, failures, stopped),
+        droppable=lambda frame: frame.live and frame.gap is None,
+        stopped=stopped,
+    )
+    results = in_background((frame, predictor.predict(frame.pixels, tta)) for frame in frames)
+    source, live = sources[0], not sources[0].is_file
+    with closing(results):
+        try:
+            for frame, prediction in results:
+                source, live = frame.source, frame.live
+                yield frame, prediction
+        finally:
+            closed.set()
+    # A signal is how a live source ends, but it leaves a recording unfinished.
+    if signals and not live:
+        failures.append(f"{source.name}: stopped on request, before any later input.")
+
+
+def _writer(kind: str, folder: "OutputFolder", pick: int | None) -> "Writer":
+    from marineseg.inference.writers import Masks, Objects, Overlays, Videos
 
     if kind == "labelme":
         from marineseg.inference.labelling import LabelMe, PickedLabelMe
 
-        return PickedLabelMe(out, pick) if pick else LabelMe(out)
-    if kind == "objects":
-        return writers.Objects(out, sources)
-    return {"masks": writers.Masks, "overlays": writers.Overlays, "video": writers.Videos}[kind](
-        out
-    )
+        return PickedLabelMe(folder, pick) if pick else LabelMe(folder)
+    return {"masks": Masks, "overlays": Overlays, "objects": Objects, "video": Videos}[kind](folder)

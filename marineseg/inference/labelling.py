@@ -1,7 +1,7 @@
 """Writes predictions as labelMe files for a person to correct, and picks the frames worth it."""
 
-import filecmp
-import shutil
+import hashlib
+import io
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +13,11 @@ from scipy.spatial.distance import pdist, squareform
 from data_tools.class_file import CLASS_FILES
 from data_tools.classes import BACKGROUND
 from data_tools.labelme_writer import mask_to_shapes, write_labelme
+from data_tools.storage import atomic
 from data_tools.survey import thumbnail
+from marineseg.inference.frames import InputFrame, Source
+from marineseg.inference.output_folder import TAG_LENGTH, OutputFolder
 from marineseg.inference.predictor import Prediction
-from marineseg.inference.sources import Shot, Source
 from marineseg.inference.writers import Writer
 from marineseg.runtime import log
 
@@ -25,16 +27,18 @@ CANDIDATES_PER_PICK = 4
 class LabelMe(Writer):
     """Each file goes beside its image, which is copied to `out` unless it lies there already."""
 
-    def __init__(self, out: Path) -> None:
-        super().__init__(out)
+    def __init__(self, folder: OutputFolder) -> None:
+        super().__init__(folder)
+        self.out = out = folder.path
+        self._labelled: dict[Path, Path] = {}
         self._starts_folder = not any(out.rglob("*.json")) and not any(
             (out / name).exists() for name in CLASS_FILES
         )
         self._kept = 0
 
-    def write(self, shot: Shot, prediction: Prediction) -> None:
-        if image := self._vacancy(shot):
-            self._label(image, shot.source, shot.pixels, prediction.mask, prediction.card.classes)
+    def write(self, frame: InputFrame, prediction: Prediction) -> None:
+        if image := self._vacancy(frame):
+            self._label(image, frame.source, frame.pixels, prediction.mask, prediction.card.classes)
 
     def close(self) -> None:
         if self._kept:
@@ -42,17 +46,24 @@ class LabelMe(Writer):
                 "Left alone %d frames that already have their files in %s", self._kept, self.out
             )
 
-    def _vacancy(self, shot: Shot) -> Path | None:
-        """Where the shot's image belongs, or None if labelling it would replace any file."""
-        if shot.source.kind == "image":
-            original = Path(shot.source.location)
-            at_home = original.parent.resolve().is_relative_to(self.out.resolve())
-            image = original if at_home else self.out / f"{shot.stem}{original.suffix}"
-            taken = image.exists() and not filecmp.cmp(image, original, shallow=False)
+    def _vacancy(self, frame: InputFrame) -> Path | None:
+        """Where the frame's image belongs, or None if it has its labels already."""
+        original = Path(frame.source.location)
+        is_image = frame.source.kind == "image"
+        if is_image and original.parent.resolve().is_relative_to(self.out.resolve()):
+            image = original
+            if (twin := self._labelled.setdefault(image.with_suffix(""), image)) != image:
+                log.warning("%s gets no labels: it shares their name with %s", image, twin.name)
         else:
-            image = self.out / f"{shot.stem}{'.jpg' if shot.pixels.dtype == np.uint8 else '.png'}"
-            taken = image.exists()
-        if taken or image.with_suffix(".json").exists():
+            deep = frame.pixels.dtype != np.uint8
+            suffix = original.suffix if is_image else ".png" if deep else ".jpg"
+            image = self.out / f"{frame.stem}{suffix}"
+            if any(image.with_suffix(other).exists() for other in (suffix, ".json")):
+                content = _file_content(frame.source, frame.pixels)
+                if not image.exists() or image.read_bytes() != content:
+                    tag = hashlib.sha256(content).hexdigest()[:TAG_LENGTH]
+                    image = self.out / f"{frame.stem}-{tag}{suffix}"
+        if image.with_suffix(".json").exists():
             self._kept += 1
             return None
         return image
@@ -69,17 +80,24 @@ class LabelMe(Writer):
         # A person may have saved this frame since it was found vacant.
         if image.with_suffix(".json").exists():
             return
-        image.parent.mkdir(parents=True, exist_ok=True)
-        if source.kind != "image":
-            Image.fromarray(pixels).save(image, quality=95)
-        elif not image.exists():
-            shutil.copyfile(source.location, image)
+        if not image.exists():
+            with atomic(image) as scratch:
+                scratch.write_bytes(_file_content(source, pixels))
         size = mask.shape[0], mask.shape[1]
         write_labelme(image.with_suffix(".json"), shapes, image.name, size, model_labelled=True)
         if self._starts_folder:
             names = ["_background_" if name == BACKGROUND else name for name in classes]
             (self.out / "labels.txt").write_text("\n".join(["__ignore__", *names, ""]), "utf-8")
             self._starts_folder = False
+
+
+def _file_content(source: Source, pixels: np.ndarray) -> bytes:
+    """An image's own file, or a frame encoded as one."""
+    if source.kind == "image":
+        return Path(source.location).read_bytes()
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    image.save(content := io.BytesIO(), "JPEG" if pixels.dtype == np.uint8 else "PNG", quality=95)
+    return content.getvalue()
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,24 +112,24 @@ class _Candidate:
 class PickedLabelMe(LabelMe):
     """Labels only `count` frames. A few times as many candidates wait on disk until the end."""
 
-    def __init__(self, out: Path, count: int) -> None:
-        super().__init__(out)
+    def __init__(self, folder: OutputFolder, count: int) -> None:
+        super().__init__(folder)
         self._count = count
         self._pool: list[_Candidate] = []
         self._spool = tempfile.TemporaryDirectory()
         self._seen = 0
 
-    def write(self, shot: Shot, prediction: Prediction) -> None:
-        if not (image := self._vacancy(shot)):
+    def write(self, frame: InputFrame, prediction: Prediction) -> None:
+        if not (image := self._vacancy(frame)):
             return
         self._classes, self._seen = prediction.card.classes, self._seen + 1
         arrays = Path(self._spool.name) / f"{self._seen}.npz"
-        looks = thumbnail(shot.pixels).astype(np.float32)
-        self._pool.append(_Candidate(image, shot.source, prediction.uncertainty, looks, arrays))
+        looks = thumbnail(frame.pixels).astype(np.float32)
+        self._pool.append(_Candidate(image, frame.source, prediction.uncertainty, looks, arrays))
         if len(self._pool) > CANDIDATES_PER_PICK * self._count:
             self._pool.pop(int(self._worth().argmin())).arrays.unlink(missing_ok=True)
         if self._pool[-1].arrays == arrays:
-            np.savez(arrays, pixels=shot.pixels, mask=prediction.mask)
+            np.savez(arrays, pixels=frame.pixels, mask=prediction.mask)
 
     def _worth(self) -> np.ndarray:
         """Each candidate's uncertainty times its distance from the nearest more uncertain one."""

@@ -1,140 +1,110 @@
-"""The inputs of `predict`, as one stream of frames."""
+"""Finds the inputs of `predict` in what the user typed."""
 
-import itertools
+import re
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
-from urllib.parse import urlsplit
-
-import cv2
-import numpy as np
 
 from data_tools import InputError
 from data_tools.files import is_image, list_files, output_stems
-from data_tools.images import read_image
-from marineseg.inference.video import read_video
+from marineseg.inference.frames import Kind, Source
+from marineseg.inference.output_folder import ENDINGS, TAG_LENGTH, OutputFolder, is_signed
+from marineseg.inference.stacks import is_stack
+from marineseg.runtime import log
 
 VIDEO_SUFFIXES = {
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".avi",
-    ".mkv",
-    ".webm",
-    ".mpg",
-    ".mpeg",
-    ".ts",
-    ".mts",
-    ".wmv",
+    *(".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv"),
+    *(".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".m2t", ".mxf", ".ogv", ".dav"),
+    *(".h264", ".264", ".h265", ".265", ".hevc", ".mjpg", ".mjpeg", ".y4m", ".dv"),
 }
-OUTPUT_FOLDERS = ("masks", "overlays", "videos")
+# Labels and notes, which nobody expects to be predicted.
+TEXT_SUFFIXES = {".json", ".jsonl", ".txt", ".csv", ".xml", ".yaml", ".md"}
+TAG = f"(-[0-9a-f]{{{TAG_LENGTH}}})"
+# What `predict` may add to a stem: tags against a collision, and a frame's number.
+ADDED_TO_STEM = re.compile(rf"{TAG}*(_\d{{6,}})?{TAG}?$")
+NAMES_SHOWN = 20
 
 
-@dataclass(frozen=True)
-class Source:
-    """`kind` is "image", "video", "stream" or "camera", and `stem` names its outputs."""
-
-    kind: str
-    location: str
-    stem: str
-
-    @property
-    def live(self) -> bool:
-        return self.kind in ("stream", "camera")
-
-    @property
-    def name(self) -> str:
-        """The location, less the password or token that a stream's address may hold."""
-        if self.kind != "stream":
-            return self.location
-        address = urlsplit(self.location)
-        return f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
-
-
-@dataclass(frozen=True, eq=False)
-class Shot:
-    """One frame of a source. A still image has no `time` or `duration`, which are in seconds."""
-
-    source: Source
-    pixels: np.ndarray
-    index: int = 0
-    time: Fraction | None = None
-    duration: Fraction | None = None
-
-    @property
-    def stem(self) -> str:
-        stem = self.source.stem
-        return stem if self.time is None else f"{stem}_{self.index:06d}"
-
-
-def find_sources(inputs: Sequence[str], out: Path) -> list[Source]:
-    live, files = [], []
-    results = [(out / name).resolve() for name in OUTPUT_FOLDERS]
+def find_sources(inputs: Sequence[str], out: OutputFolder) -> list[Source]:
+    """Logs every file that it leaves out of a folder. A file that is named is always taken."""
+    named, listed = set(), []
     for text in inputs:
         path = Path(text)
-        if (
-            "://" in text
-            or (not path.exists() and text.isdecimal())
-            or text.startswith("/dev/video")
-        ):
-            kind = "stream" if "://" in text else "camera"
-            live.append(Source(kind, text, f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}"))
-        elif path.is_dir():
-            found = [
-                file
-                for file in list_files(path)
-                if (is_image(file) or file.suffix.lower() in VIDEO_SUFFIXES)
-                and not any(map(file.resolve().is_relative_to, results))
-            ]
-            if not found:
-                raise InputError(f"{path} holds no image or video.")
-            files += found
+        if "://" in text or text.startswith("/dev/v") or (text.isdecimal() and not path.exists()):
+            if len(inputs) > 1:
+                raise InputError("A stream or camera never ends, so give it as the only input.")
+            kind: Kind = "stream" if "://" in text else "camera"
+            return [Source(kind, text, f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}")]
+        if path.is_dir():
+            listed += _media_in(path)
         elif path.exists():
-            files.append(path)
+            named.add(path.resolve())
+            listed.append(path)
         else:
             raise InputError(
                 f"{path} does not exist. Give images, folders, videos, a URL or a camera number."
             )
-    if live and len(inputs) > 1:
-        raise InputError("A stream or camera never ends, so give it as the only input.")
-    distinct = {file.resolve(): file for file in files}
-    stems = output_stems(list(distinct))
-    return live + [
-        Source("image" if is_image(file) else "video", str(file), stem)
-        for file, stem in zip(distinct.values(), stems, strict=True)
+    files = {file.resolve(): file for file in listed}
+    results = _results_among(files, OutputFolder(out.path.resolve())) - named
+    _log_left_out([files[file] for file in files if file in results], "results of marineseg")
+    files = {resolved: file for resolved, file in files.items() if resolved not in results}
+    if not files:
+        raise InputError("There is no image or video to predict, apart from earlier results.")
+    return [
+        Source(_kind(file), str(file), stem)
+        for file, stem in zip(files.values(), output_stems(list(files)), strict=True)
     ]
 
 
-def read_shots(sources: Sequence[Source], every: int, failures: list[str]) -> Iterator[Shot]:
-    """Every `every`th frame of each source. One that fails is noted, and the rest go on."""
-    for source in sources:
-        try:
-            if source.kind == "image":
-                yield Shot(source, read_image(Path(source.location)))
-                continue
-            frames = (
-                _read_camera(source.location)
-                if source.kind == "camera"
-                else read_video(source.location)
-            )
-            for index, (pixels, at, duration) in itertools.islice(
-                enumerate(frames), 0, None, every
-            ):
-                yield Shot(source, pixels, index, at, duration * every)
-        except InputError as error:
-            failures.append(f"{source.name}: {error}")
+def _kind(file: Path) -> Kind:
+    return ("stack" if is_stack(file) else "image") if is_image(file) else "video"
 
 
-def _read_camera(device: str) -> Iterator[tuple[np.ndarray, Fraction, Fraction]]:
-    camera = cv2.VideoCapture(int(device)) if device.isdecimal() else cv2.VideoCapture(device)
-    try:
-        duration = Fraction(1, max(round(camera.get(cv2.CAP_PROP_FPS)), 1))
-        started = time.monotonic()
-        while (grabbed := camera.read())[0]:
-            at = Fraction(round(1000 * (time.monotonic() - started)), 1000)
-            yield cv2.cvtColor(grabbed[1], cv2.COLOR_BGR2RGB), at, duration
-    finally:
-        camera.release()
-    raise InputError("the camera gives no frames. Check that it is connected and not in use.")
+def _media_in(folder: Path) -> list[Path]:
+    media, others = [], defaultdict(list)
+    for file in list_files(folder):
+        suffix = file.suffix.lower()
+        if is_image(file) or suffix in VIDEO_SUFFIXES:
+            media.append(file)
+        elif suffix not in TEXT_SUFFIXES:
+            others[suffix].append(file)
+    for files in others.values():
+        _log_left_out(files, "not a known kind of image or video")
+    if not media:
+        raise InputError(f"{folder} holds no image or video.")
+    return media
+
+
+def _results_among(files: dict[Path, Path], out: OutputFolder) -> set[Path]:
+    """Signed files wherever they lie, and those in `out` that are named as results are."""
+    results = set(filter(is_signed, files))
+    inside = {file for file in files if file.is_relative_to(out.path)} - results
+    overlays = {file for file in inside if file.is_relative_to(out.path / "overlays")}
+    others = files.keys() - results - overlays
+    originals = _names(others)
+    copied = _names({file for file in others if file not in inside or not is_image(file)})
+    for file in inside:
+        origins = {file.stem, ADDED_TO_STEM.sub("", file.stem, count=1)}
+        # Earlier releases did not sign overlays.
+        if file.is_relative_to(out.path / "videos") and file.name.endswith(ENDINGS["videos"]):
+            results.add(file)
+        elif file in overlays and file.suffix == ENDINGS["overlays"]:
+            mask = out.file("masks", out.stem_of(file, "overlays"))
+            if origins & originals or is_signed(mask):
+                results.add(file)
+        # The image beside a pre-label is a copy of another input, or a frame of one.
+        elif is_image(file) and origins & copied and file.with_suffix(".json").exists():
+            results.add(file)
+    return results
+
+
+def _names(files: set[Path]) -> set[str]:
+    return {name for file in files for name in (file.stem, file.name)}
+
+
+def _log_left_out(files: Sequence[Path], reason: str) -> None:
+    if files:
+        more = f" and {len(files) - NAMES_SHOWN} more" if len(files) > NAMES_SHOWN else ""
+        names = ", ".join(map(str, files[:NAMES_SHOWN]))
+        log.warning("Left out as %s (name a file to predict it): %s%s", reason, names, more)

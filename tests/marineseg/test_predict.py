@@ -1,35 +1,20 @@
-import functools
-import http.server
-import json
 import shutil
 import threading
 
-import av
 import numpy as np
 import pytest
 from PIL import Image
 
 import marineseg
 from data_tools import open_dataset
-from marineseg.inference.sources import Source
 from marineseg.overlap import in_background
+from tests.predicting import FRAMES, lines, times
 from tests.support import python, save, scene, shape, write_labelme, write_video
-
-FRAMES = [scene(seed)[0] for seed in range(100, 120)]
 
 
 @pytest.fixture
 def model(exports):
     return exports["onnx"].path
-
-
-def lines(folder):
-    return [json.loads(line) for line in (folder / "objects.jsonl").read_text().splitlines()]
-
-
-def times(video):
-    with av.open(video) as container:
-        return [frame.time for frame in container.decode(video=0)]
 
 
 def test_a_folder_gives_masks_overlays_and_objects(model, tmp_path):
@@ -89,23 +74,6 @@ def test_a_cut_off_video_keeps_its_frames_and_is_reported(name, options, model, 
     assert 5 < len(times("out/videos/clip-overlay.mp4")) == outcome.frames < 20
 
 
-def test_a_stream_on_loopback(model, tmp_path):
-    write_video(tmp_path / "live.ts", FRAMES)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        outcome = marineseg.predict(model, f"http://127.0.0.1:{server.server_port}/live.ts", "out")
-        server.shutdown()
-    assert not outcome.failures and lines(tmp_path / "out")[-1]["frame"] == 19
-
-
-def test_a_streams_password_is_not_written_down():
-    assert (
-        Source("stream", "rtsp://me:secret@127.0.0.1:554/a?token=secret", "").name
-        == "rtsp://127.0.0.1:554"
-    )
-
-
 def test_a_live_stage_drops_stale_items_and_a_file_stage_waits():
     made, finished = [], threading.Event()
 
@@ -119,8 +87,9 @@ def test_a_live_stage_drops_stale_items_and_a_file_stage_waits():
         assert len(made) <= number + 4
     assert number == 99
     finished.clear()
-    seen = [number for number in in_background(numbers(), live=True) if finished.wait()]
-    assert len(seen) <= 2 and seen[-1] == 99
+    live = in_background(numbers(), droppable=lambda number: number != 50)
+    seen = [number for number in live if finished.wait(30)]
+    assert len(seen) <= 3 and seen[-2:] == [50, 99]
 
 
 def test_prelabels_read_back_and_spare_a_persons_file(model, tmp_path):
