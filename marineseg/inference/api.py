@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from data_tools import InputError
+from data_tools.masks import check_replaceable
 from marineseg.inference.predictor import Prediction, Predictor, load
 from marineseg.overlap import in_background
 from marineseg.run_folder import PathLike
@@ -85,10 +86,14 @@ def predict(
         source: dict.fromkeys(asked or (FOR_VIDEO if source.is_timed else FOR_IMAGES))
         for source in sources
     }
-    if set(asked) == {"video"} and (stills := [s.name for s in sources if not s.is_timed]):
-        log.warning("--write video writes nothing for %d images: %s", len(stills), stills[0])
-    elif "video" in asked and not any(source.is_timed for source in sources):
+    stills = sum(not source.is_timed for source in sources)
+    if "video" in asked and stills == len(sources):
         log.warning("No input is a video, so no overlay video is written")
+    elif set(asked) == {"video"} and stills:
+        log.warning("--write video writes nothing for the %d images among the inputs", stills)
+    for source, kinds in wanted.items():
+        if "masks" in kinds:
+            check_replaceable(folder.file("masks", source.frame_stem(0)))
     predictor = load(model)
     if predictor.engine.card.simulated:
         log.warning("This model was trained on simulated frames")

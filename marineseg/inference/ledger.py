@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from data_tools import InputError
-from data_tools.masks import check_replaceable
+from data_tools.errors import LISTED_PROBLEMS
 from data_tools.storage import atomic, digest
 from marineseg.inference.frames import Source
 from marineseg.inference.output_folder import NUMBERED, TAG_LENGTH, OutputFolder, read_head
@@ -75,6 +75,8 @@ def _identify(source: Source, run: str) -> Entry:
         # Each visit to a stream or a camera is a recording of its own.
         return Entry(run, run)
     path = Path(source.location).resolve()
+    if not path.is_file():
+        return Entry(str(path), run)  # A pipe gives something new each time.
     return Entry(str(path), hashlib.sha256(read_head(path, FINGERPRINT_BYTES)).hexdigest()[:24])
 
 
@@ -108,9 +110,6 @@ class _Ledger:
     def claim(
         self, entries: Mapping[Source, Entry], wanted: Mapping[Source, Collection[str]]
     ) -> dict[Source, Collection[str]]:
-        for source, kinds in wanted.items():
-            if "masks" in kinds:
-                check_replaceable(self._folder.file("masks", source.frame_stem(0)))
         self._follow_moves(entries.values())
         self._adopt(entries, wanted)
         named = {
@@ -124,7 +123,7 @@ class _Ledger:
                 "%s holds other results under the names of %d inputs. Both are kept: %s",
                 self._folder.path,
                 len(self._renamed),
-                "; ".join(self._renamed[:20]),
+                "; ".join(self._renamed[:LISTED_PROBLEMS]),
             )
         return named
 

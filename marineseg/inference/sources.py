@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from data_tools import InputError
+from data_tools.errors import LISTED_PROBLEMS
 from data_tools.files import is_image, list_files, output_stems
 from marineseg.inference.frames import Kind, Source
 from marineseg.inference.output_folder import ENDINGS, TAG_LENGTH, OutputFolder, is_signed
@@ -23,7 +24,7 @@ TEXT_SUFFIXES = {".json", ".jsonl", ".txt", ".csv", ".xml", ".yaml", ".md"}
 TAG = f"(-[0-9a-f]{{{TAG_LENGTH}}})"
 # What `predict` may add to a stem: tags against a collision, and a frame's number.
 ADDED_TO_STEM = re.compile(rf"{TAG}*(_\d{{6,}})?{TAG}?$")
-NAMES_SHOWN = 20
+CAMERA_DEVICES = ("/dev/video", "/dev/v4l/")
 
 
 def find_sources(inputs: Sequence[str], out: OutputFolder) -> list[Source]:
@@ -31,7 +32,8 @@ def find_sources(inputs: Sequence[str], out: OutputFolder) -> list[Source]:
     named, listed = set(), []
     for text in inputs:
         path = Path(text)
-        if "://" in text or text.startswith("/dev/v") or (text.isdecimal() and not path.exists()):
+        is_camera = text.startswith(CAMERA_DEVICES) or (text.isdecimal() and not path.exists())
+        if "://" in text or is_camera:
             if len(inputs) > 1:
                 raise InputError("A stream or camera never ends, so give it as the only input.")
             kind: Kind = "stream" if "://" in text else "camera"
@@ -105,6 +107,6 @@ def _names(files: set[Path]) -> set[str]:
 
 def _log_left_out(files: Sequence[Path], reason: str) -> None:
     if files:
-        more = f" and {len(files) - NAMES_SHOWN} more" if len(files) > NAMES_SHOWN else ""
-        names = ", ".join(map(str, files[:NAMES_SHOWN]))
+        more = f" and {len(files) - LISTED_PROBLEMS} more" if len(files) > LISTED_PROBLEMS else ""
+        names = ", ".join(map(str, files[:LISTED_PROBLEMS]))
         log.warning("Left out as %s (name a file to predict it): %s%s", reason, names, more)

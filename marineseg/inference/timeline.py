@@ -8,6 +8,8 @@ from av.format import Flags
 
 # As in the ffmpeg command, a longer step forward is a new clock and not a pause.
 LEAP_SECONDS = 10
+# A step this many times the one before has room for another frame.
+HOLE_STEPS = Fraction(7, 4)
 # Containers that do not count their frames state their length only roughly.
 LENGTH_TOLERANCE_SECONDS = 0.5
 
@@ -17,10 +19,16 @@ class Timeline:
 
     def __init__(self, may_leap: bool) -> None:
         self.end = Fraction(0)
+        self.first_hole: Fraction | None = None
         self._may_leap = may_leap
         self._last: Fraction | None = None
         self._step = Fraction(0)
         self._offset: Fraction | None = None
+
+    def start_at(self, stamp: Fraction) -> None:
+        """Makes `stamp` time 0, though it has no frame, unless the clock has started."""
+        if self._offset is None:
+            self._offset = -stamp
 
     def place(self, stamp: Fraction | None, duration: Fraction) -> Fraction:
         time = self.end
@@ -29,7 +37,11 @@ class Timeline:
                 # The last step is surer than a frame's duration, which FFmpeg often guesses.
                 self._offset = (self._last + self._step if self._last else self.end) - stamp
             time = stamp + self._offset
-        self._step = time - (self._last or 0)
+        step = time - (self._last or 0)
+        usual = self._step or duration
+        if self._last is not None and self.first_hole is None and step > HOLE_STEPS * usual:
+            self.first_hole = self._last + usual
+        self._step = step
         self._last, self.end = time, time + duration
         return time
 

@@ -37,8 +37,8 @@ def _open(source: Source) -> InputContainer:
     if source.is_file:
         # FFmpeg takes what precedes a colon in a relative path for a protocol.
         return av.open(Path(source.location).absolute(), metadata_errors="replace")
-    # Frames that are read to guess the rate would all arrive late, and at once.
-    options = {"fpsprobesize": "0"}
+    # Frames that are read to guess the format and the rate all arrive late, and at once.
+    options = {"formatprobesize": "32768", "fpsprobesize": "0"}
     if source.location.startswith("rtsp"):
         # FFmpeg's own time-out, in microseconds, must come before PyAV's, which only aborts.
         options |= {"rtsp_flags": "prefer_tcp", "timeout": str(round(STALL_SECONDS * 1e6 / 2))}
@@ -85,6 +85,7 @@ class _Decoder:
         self._timeline = Timeline(may_leap=broadcast)
         self._extent = Extent(container, self._stream)
         self._usual_duration = 1 / Fraction(self._stream.guessed_rate or USUAL_RATE)
+        self._tick = self._stream.time_base or Fraction(0)
         self._rotation: int | None = None
         self._count = 0
         self._damaged_at: Fraction | None = None
@@ -102,6 +103,8 @@ class _Decoder:
         except IndexError:
             # PyAV's last step fails, after the last packet, if a new track began in mid-file.
             yield from self._decode(None)
+        if self._live and not self._count:
+            raise InputError(f"connects but sends no frames{cause}. Check the camera and firewall.")
         if self._live:
             raise InputError(f"stopped sending after {self._count} frames{cause}.")
         # With no stated size, FFmpeg reports an error even at the true end of a download.
@@ -116,6 +119,13 @@ class _Decoder:
                 f"is damaged, first at {float(self._damaged_at):.2f} s, so frames there are "
                 f"missing or spoilt. {self._count} were read. Copy it again from the original."
             )
+        # FFmpeg steps over damage to the container itself with no error. Only the times show it.
+        if (hole := self._timeline.first_hole) is not None:
+            log.warning(
+                "%s lacks frames, first at %.2f s: it is damaged there, or none were recorded",
+                self._source.name,
+                hole,
+            )
 
     def _decode(self, packet: av.Packet | None) -> Iterator[InputFrame]:
         try:
@@ -125,6 +135,8 @@ class _Decoder:
         except av.FFmpegError:
             if self._count or not self._may_start_anywhere:
                 self._note_damage()
+                if packet is not None and packet.pts is not None:
+                    self._timeline.start_at(packet.pts * self._tick)
             return
         for frame in decoded:
             if frame.is_corrupt:
@@ -139,13 +151,12 @@ class _Decoder:
                 log.warning("%s is sending damaged frames", self._source.name)
 
     def _convert(self, frame: av.VideoFrame) -> InputFrame:
-        tick = self._stream.time_base or Fraction(0)
         # AVI stores only decoding times, which rise in the order that frames come out.
         ticks = frame.dts if self._container.format.name == "avi" else frame.pts
-        stamp = None if ticks is None else ticks * tick
+        stamp = None if ticks is None else ticks * self._tick
         if self._timed_by_arrival:
             stamp = Fraction(time.monotonic_ns() // 1000, 1_000_000)
-        duration = frame.duration * tick or self._usual_duration
+        duration = frame.duration * self._tick or self._usual_duration
         if frame.rotation != self._rotation:
             self._rotation, self._orientation = frame.rotation, _orientation(frame)
         transposed, down, across = self._orientation

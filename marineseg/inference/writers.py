@@ -3,13 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+import cv2
 
 from data_tools.masks import write_mask
 from marineseg.inference.frames import InputFrame, Source
 from marineseg.inference.output_folder import SIGNATURE, OutputFolder
 from marineseg.inference.predictor import Prediction
 from marineseg.inference.video_writer import VideoWriter
+
+# OpenCV encodes faster than Pillow but writes no comment, so one goes in after its JFIF header.
+JFIF_BYTES = 20
+JPEG_COMMENT = b"\xff\xfe" + (len(SIGNATURE) + 2).to_bytes(2) + SIGNATURE.encode()
 
 
 class Writer:
@@ -32,7 +36,8 @@ class Overlays(Writer):
     def write(self, frame: InputFrame, prediction: Prediction) -> None:
         path = self.folder.file("overlays", frame.stem)
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(prediction.overlay).save(path, quality=95, comment=SIGNATURE)
+        jpeg = cv2.imencode(".jpg", cv2.cvtColor(prediction.overlay, cv2.COLOR_RGB2BGR))[1].data
+        path.write_bytes(b"".join([jpeg[:JFIF_BYTES], JPEG_COMMENT, jpeg[JFIF_BYTES:]]))
 
 
 class Objects(Writer):

@@ -39,9 +39,21 @@ def test_frames_after_a_damaged_packet_are_predicted(damaged):
     video.write_bytes(content)
     (failure,) = predict(video).failures
     assert "a.mp4: is damaged" in failure
-    # Nothing can be decoded between a lost key frame and the next.
-    kept = [time for time in TENTHS[:20] if time != damaged / 10 and (damaged or time >= 0.5)]
-    assert [line["time"] for line in lines()] == pytest.approx(kept)
+    # Frames between a lost key frame and the next may be lost too.
+    lost = set(range(20)) - {round(10 * line["time"]) for line in lines()}
+    assert {damaged} <= lost <= ({damaged} if damaged else set(range(5)))
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.ts"])
+def test_damage_that_the_demuxer_steps_over_is_named(name, caplog):
+    video = write_video(Path(name), FRAMES)
+    with av.open(video) as container:
+        start = [packet.pos for packet in container.demux()][9]
+    content = bytearray(video.read_bytes())
+    content[start : start + 4] = b"\xff" * 4
+    video.write_bytes(content)
+    predict(video)
+    assert lines()[-1]["time"] == 1.9 and f"{name} lacks frames, first at 0.90 s" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -57,8 +69,9 @@ def test_frames_after_a_damaged_packet_are_predicted(damaged):
         ("long_sound.mkv", {"prepare": with_sound(4)}),
     ],
 )
-def test_a_whole_file_is_not_called_cut_off(name, options):
+def test_a_whole_file_is_not_called_cut_off(name, options, caplog):
     assert not predict(write_video(Path(name), FRAMES, **options)).failures
+    assert "lacks frames" not in caplog.text
     assert [line["time"] for line in lines()] == pytest.approx(TENTHS[:20], abs=1e-3)
 
 
