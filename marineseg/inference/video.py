@@ -103,8 +103,10 @@ class _Decoder:
         except IndexError:
             # PyAV's last step fails, after the last packet, if a new track began in mid-file.
             yield from self._decode(None)
-        if self._live and not self._count:
-            raise InputError(f"connects but sends no frames{cause}. Check the camera and firewall.")
+        if not (self._count or self._source.is_file):
+            # An MP4 with its index last needs a server that lets FFmpeg seek.
+            advice = "Check the camera and firewall" if self._live else "Download it first"
+            raise InputError(f"connects but gives no frames{cause}. {advice}.")
         if self._live:
             raise InputError(f"stopped sending after {self._count} frames{cause}.")
         # With no stated size, FFmpeg reports an error even at the true end of a download.
