@@ -3,12 +3,14 @@
 python -m benchmarks.crashes DATA [KILLS]
 """
 
+import os
 import random
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import safetensors.numpy
@@ -16,26 +18,33 @@ import safetensors.numpy
 from data_tools.storage import PARTIAL_PREFIX
 
 POLL_SECONDS = 0.001
+LONGEST_WAIT_SECONDS = 600
 # A kill is aimed at each of these in turn: at no file, or at one that is being written.
 TARGETS = (None, "model.keras", None, "state.safetensors")
 
 
 def _wait_until(happened: Callable[[], object], process: subprocess.Popen) -> None:
+    deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     while process.poll() is None and not happened():
+        if time.monotonic() > deadline:
+            process.kill()
+            raise TimeoutError("Training neither saved nor ended.")
         time.sleep(POLL_SECONDS)
+
+
+def _being_written(run: Path) -> set[Path]:
+    """Unlike `glob`, `os.walk` passes over a folder that is removed while it is read."""
+    return {
+        Path(folder, name)
+        for folder, _, names in os.walk(run)
+        if Path(folder).name.startswith(PARTIAL_PREFIX)
+        for name in names
+    }
 
 
 def kill_repeatedly(command: list[str], run: Path, kills: int, longest: float) -> list[str]:
     """Starts `command` and kills it, `kills` times. Returns what each kill left half written."""
-    chance, seen = random.Random(0), []
-
-    def unfinished() -> set[Path]:
-        return {
-            file
-            for folder in (run, run / "checkpoint")
-            for file in folder.glob(f"{PARTIAL_PREFIX}*/*")
-        }
-
+    chance, seen, unfinished = random.Random(0), [], partial(_being_written, run)
     for number in range(kills):
         stale, target = unfinished(), TARGETS[number % len(TARGETS)]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:

@@ -66,7 +66,7 @@ def scenes(frames: Sequence[Frame], copies_only: bool = False) -> list[list[Fram
     signatures = Signatures.of(frames)
     matches = match(signatures, signatures)
     kept = matches.is_copy | (not copies_only)
-    lengths = np.sqrt(np.maximum(1 - matches.similarity[kept], 1e-6))
+    lengths = np.maximum(1 - matches.similarity[kept], 1e-6)
     graph = coo_array((lengths, tuple(matches.pairs[kept].T)), (len(frames),) * 2).tocsr()
     scene = csgraph.connected_components(graph, directed=False)[1]
 

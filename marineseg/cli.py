@@ -168,10 +168,22 @@ def predict(
     ] = None,
     every: Annotated[int, Option(metavar="N", help="Take every Nth frame of a video.")] = 1,
     tta: Annotated[bool, Option("--tta", help="Average over flips and scales (slower).")] = False,
+    object_threshold: ObjectThreshold = None,
+    roles: Roles = None,
 ) -> None:
     """Segment images, videos, streams or cameras."""
     kinds = None if write is None else write.split(",")
-    outcome = marineseg.predict(model, inputs, out, write=kinds, pick=pick, every=every, tta=tta)
+    outcome = marineseg.predict(
+        model,
+        inputs,
+        out,
+        write=kinds,
+        pick=pick,
+        every=every,
+        tta=tta,
+        object_threshold=object_threshold,
+        roles=_roles(roles),
+    )
     print(outcome)
     if outcome.failures:
         raise InputError("\n  ".join(["Some inputs were not read whole:", *outcome.failures]))

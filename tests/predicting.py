@@ -13,12 +13,10 @@ import numpy as np
 
 import marineseg
 from marineseg.cli import main
-from tests.support import scene
+from tests.support import card, scene
 
 FRAMES = [scene(seed)[0] for seed in range(100, 120)]
-CARD = SimpleNamespace(
-    classes=("water", "ship"), colours=((0, 0, 255), (255, 0, 0)), size=(64, 96), simulated=False
-)
+CARD = card(classes=("water", "ship"), size=(64, 96))
 
 
 class BrightIsShip:
@@ -38,7 +36,7 @@ class BrightIsShip:
 
 
 def stand_in():
-    return mock.patch("marineseg.inference.api.load", lambda _: BrightIsShip())
+    return mock.patch("marineseg.inference.api.load", lambda *_, **__: BrightIsShip())
 
 
 def predict(inputs, out="out", **options):

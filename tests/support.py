@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import safetensors.numpy
 from PIL import Image
 
 import marineseg
+from data_tools.classes import class_colours
+from marineseg.card import Card
 from marineseg.models import MODELS
 from marineseg.run_folder import Run
 from marineseg.settings import as_text
@@ -32,6 +35,14 @@ TINY = {
 
 def tiny(model):
     return {key: TINY[key] for key, _ in MODELS[model].settings if key in TINY}
+
+
+def card(classes, size, **changes):
+    fields = {"channels": 3, "bits": 8, "tile": 1280, "simulated": False, "seed": 0, **changes}
+    colours = class_colours(classes)
+    return Card(
+        model="", classes=classes, colours=colours, size=size, data_fingerprint="", **fields
+    )
 
 
 def shared(name):
@@ -106,11 +117,16 @@ def start(*arguments, **variables):
     return subprocess.Popen(command, env=environment(**variables), **pipes)
 
 
-def read_until(process, text):
-    seen = ""
-    while text not in (line := process.stdout.readline()):
-        assert line, seen
-        seen += line
+def read_until(process, text, seconds=240):
+    """A process that has not printed `text` by then is killed, which fails the test."""
+    watchdog, seen = threading.Timer(seconds, process.kill), ""
+    watchdog.start()
+    try:
+        while text not in (line := process.stdout.readline()):
+            assert line, seen
+            seen += line
+    finally:
+        watchdog.cancel()
 
 
 def train_command(data, out, model="ca2hrnet-lite", **settings):

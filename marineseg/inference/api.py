@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +13,11 @@ from tqdm import tqdm
 
 from data_tools import InputError
 from data_tools.masks import check_replaceable
+from data_tools.reader import PathLike
 from marineseg.inference.predictor import Prediction, Predictor, load
+from marineseg.objects import describe_threshold
 from marineseg.overlap import in_background
-from marineseg.run_folder import PathLike
+from marineseg.roles import describe_roles
 from marineseg.runtime import log
 from marineseg.signals import caught_signals
 
@@ -53,6 +55,8 @@ def predict(
     pick: int | None = None,
     every: int = 1,
     tta: bool = False,
+    object_threshold: float | None = None,
+    roles: Mapping[str, str] | None = None,
 ) -> Outcome:
     """Segments every frame of `inputs`. Decoding, inference and writing overlap.
 
@@ -64,6 +68,9 @@ def predict(
         pick: Write labelMe files for only this many frames: uncertain, and unlike each other.
         every: Take every so-many frames of a video.
         tta: Average over flips and scales.
+        object_threshold: The confidence that a small object needs to be listed, in place of the
+            model's own. Masks do not depend on it.
+        roles: The role of some classes by name, in place of the model's own.
     """
     from marineseg.inference.ledger import claimed
     from marineseg.inference.output_folder import OutputFolder
@@ -94,8 +101,12 @@ def predict(
     for source, kinds in wanted.items():
         if "masks" in kinds:
             check_replaceable(folder.file("masks", source.frame_stem(0)))
-    predictor = load(model)
-    if predictor.engine.card.simulated:
+    predictor = load(model, object_threshold=object_threshold, roles=roles)
+    card = predictor.engine.card
+    if any("objects" in kinds for kinds in wanted.values()):
+        log.info("%s", describe_roles(card.class_roles.by_name))
+        log.info("%s", describe_threshold(card.object_threshold))
+    if card.simulated:
         log.warning("This model was trained on simulated frames")
     outcome, started = Outcome(out, predictor.engine.name), time.perf_counter()
     with claimed(folder, wanted) as named, caught_signals() as signals, ExitStack() as stack:

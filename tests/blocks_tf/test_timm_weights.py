@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -45,8 +46,9 @@ ENCODERS = {
 def test_features_match_timms(name, channels, pretrained, tmp_path):
     script = Path(__file__).with_name("timm_reference.py")
     made = subprocess.run([PEER_PYTHON, script, name, str(channels), str(pretrained), tmp_path])
-    if made.returncode and pretrained:
+    if made.returncode == os.EX_UNAVAILABLE:
         pytest.skip("needs the Hugging Face hub")
+    made.check_returncode()
     image, *expected = np.load(tmp_path / "maps.npz").values()
     model = encoder(ENCODERS[re.split("[._]", name)[0]], channels)
     load_timm_weights(model, safetensors.numpy.load_file(tmp_path / "weights.safetensors"))

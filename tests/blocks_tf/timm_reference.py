@@ -1,7 +1,9 @@
 """Saves a timm encoder's weights, an input and its features. Runs in the peers' environment."""
 
+import os
 import sys
 
+import huggingface_hub
 import numpy as np
 import timm
 import torch
@@ -13,6 +15,11 @@ name, channels, pretrained, folder = (
     sys.argv[3] == "True",
     sys.argv[4],
 )
+if pretrained:
+    try:
+        huggingface_hub.hf_hub_download(f"timm/{name}", "model.safetensors")
+    except OSError:
+        sys.exit(os.EX_UNAVAILABLE)
 torch.manual_seed(0)
 options = {"output_stride": 8} if name.startswith("resnet50") else {}
 model = timm.create_model(name, pretrained=pretrained, **options).eval()

@@ -142,3 +142,19 @@ def test_a_ring_takes_few_points_and_keeps_its_hole():
     )
     assert [entry["label"] for entry in drawn] == ["ship", "_background_"]
     assert sum(len(entry["points"]) for entry in drawn) < 100
+
+
+@pytest.mark.parametrize("stale", ["1.png", "../other/2.png"])
+def test_an_image_path_that_names_another_frame_is_refused(stale, tmp_path):
+    write_labelme(tmp_path / "clip/1.json", image=scene(1)[0])
+    write_labelme(tmp_path / "clip/2.json", image=scene(2)[0], imagePath=stale)
+    save(tmp_path / "other/2.png", scene(3)[0])
+    with pytest.raises(InputError, match="2.json: has the name of .*clip/2.png, but its imagePath"):
+        open_dataset(tmp_path)
+
+
+def test_a_wholly_covered_shape_gets_a_warning():
+    def warnings(right):
+        return rasterise([SHIP, shape("water", [[0, 0], [right, 50]], "rectangle")], SIZE).warnings
+
+    assert "shape 1 (ship) is wholly covered" in warnings(50)[0] and not warnings(35)

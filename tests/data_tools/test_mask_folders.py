@@ -7,7 +7,6 @@ from PIL import Image
 from data_tools import InputError, open_dataset
 from data_tools.classes import MASSMIND_CLASSES
 from data_tools.images import read_image
-from data_tools.levels import conform
 from tests.support import save, scene
 
 IMAGE, MASK = scene(0)
@@ -75,16 +74,9 @@ def test_binary_encodings(mask, tmp_path):
     assert np.array_equal(open_dataset(tmp_path)[0][1], BINARY)
 
 
-def test_255_is_ignored_once_any_mask_has_other_classes(tmp_path):
-    pair(tmp_path, BINARY * 255)
-    save(tmp_path / "images/2.png", IMAGE)
-    save(tmp_path / "masks/2.png", MASK)
-    assert np.array_equal(open_dataset(tmp_path)[0][1], BINARY * 255)
-
-
 def test_colour_masks_need_a_table(tmp_path):
     pair(tmp_path, COLOURS[MASK])
-    with pytest.raises(InputError, match="#0000c8, #c80000"):
+    with pytest.raises(InputError, match="#0000c8, #090909, #c80000"):
         open_dataset(tmp_path)
     (tmp_path / "classes.txt").write_text(
         "Big Ship 200 0 0\r\nwater #0000C8\r\nsky, 9, 9, 9\r\n", "utf-16"
@@ -138,8 +130,3 @@ def test_image_modes(mode, name, tmp_path):
     picture = Image.fromarray(COLOURS[MASK])
     path = save(tmp_path / name, picture.quantize() if mode == "P" else picture.convert(mode))
     assert np.array_equal(read_image(path), picture)
-
-
-def test_a_narrow_thermal_range_gets_full_contrast(tmp_path):
-    frame = read_image(save(tmp_path / "a.tiff", 7000 + 40 * MASK.astype(np.uint16)))
-    assert frame.max() == 7080 and np.unique(conform(frame, 3, 8)).tolist() == [0, 128, 255]

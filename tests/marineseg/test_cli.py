@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from marineseg.models import MODELS
-from marineseg.training.frames import data_folder
+from marineseg.training.frames import data_folders
 from tests.support import ROOT, SHIP, python, scene, shape, write_labelme
 
 WITHOUT_TENSORFLOW = (
@@ -83,7 +83,7 @@ def test_train_and_evaluate_scripts_are_quiet_and_say_simulated(tmp_path):
 def test_a_scenario_is_a_sub_folder_of_the_users_data(name, tmp_path):
     for folder in (name, "scenario12"):
         (tmp_path / folder).mkdir()
-    assert data_folder(tmp_path, "2") == tmp_path / name
+    assert data_folders(tmp_path, "2") == [tmp_path / name]
 
 
 def test_inspect_lists_problems_and_duplicates_and_escapes_labels(tmp_path):

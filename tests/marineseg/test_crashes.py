@@ -3,21 +3,33 @@
 import resource
 import shutil
 import signal
-import sys
 from pathlib import Path
 
 import keras
 import pytest
 
 import marineseg
-from benchmarks.crashes import kill_repeatedly, same_weights
+from benchmarks.crashes import same_weights
 from marineseg.run_folder import Run
-from tests.support import ROOT, read_until, start, train_command, train_tiny
+from tests.support import python, read_until, start, train_command, train_tiny
 
 pytestmark = pytest.mark.xdist_group("crashes")
 
 # It has dropout, whose random state must come back too.
 SETTINGS = {"model": "deeplabv3plus", "epochs": 10, "learning_rate": 0.01}
+KILLED_IN_A_SAVE = """
+import os, signal, sys
+from marineseg.cli import main
+fsync, name = os.fsync, sys.argv.pop(1)
+saves = []
+def doomed(number):
+    saves.append(os.path.basename(os.readlink(f"/proc/self/fd/{number}")))
+    if saves.count(name) == 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+    fsync(number)
+os.fsync = doomed
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +43,10 @@ def assert_resumes_to(whole, harbour):
     assert run.is_finished and not list(run.path.rglob(".partial*"))
 
 
-def test_sigkill_during_saves_and_between_them(harbour, whole, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    command = [sys.executable, *train_command(harbour, "run", **SETTINGS), "--resume"]
-    assert "model.keras" in kill_repeatedly(command, Path("run"), kills=4, longest=2)
+@pytest.mark.parametrize("name", ["model.keras", "state.safetensors"])
+def test_sigkill_just_before_a_second_save_is_renamed(name, harbour, whole):
+    killed = python("-c", KILLED_IN_A_SAVE, name, *train_command(harbour, "run", **SETTINGS)[2:])
+    assert killed.returncode == -signal.SIGKILL and list(Path("run").rglob(f".partial*/{name}"))
     assert_resumes_to(whole, harbour)
 
 

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
@@ -8,17 +11,27 @@ from data_tools.levels import to_levels
 from marineseg.evaluation.pixels import pixel_scores
 from marineseg.inference import exporting
 from marineseg.inference.agreement import Agreement
+from marineseg.inference.converters import WRITERS
 from marineseg.inference.formats import SUFFIXES
 from marineseg.inference.serving import Serving
 from tests.equations import assert_close, softmax
-from tests.support import python, scene, train_tiny
+from tests.support import card, python, scene, train_command, train_tiny
 
 CONVERTED = ("onnx", "openvino", "litert")
 
 
+def assert_same_probabilities(export, run):
+    """On a frame that `export` did not check, against the bare Keras network."""
+    frame = scene(50)[0]
+    logits = marineseg.load_network(run.model_file)((frame[None].astype("f4") - 115) / 58)
+    assert_close(
+        marineseg.load(export).predict(frame).probabilities, softmax(logits[0].numpy()), 2e-3
+    )
+
+
 @pytest.mark.parametrize("name", ["savedmodel", *CONVERTED])
 def test_each_format_keeps_the_result_at_any_size(name, exports, run, harbour):
-    assert exports[name].agreement.pixels >= 0.999
+    assert_same_probabilities(exports[name].path, run)
     predictor, reference = marineseg.load(exports[name].path), marineseg.load(run / "saved_model")
     assert (
         predictor.classes == ("obstacle", "water", "sky")
@@ -62,8 +75,11 @@ def test_int8_is_calibrated_and_close(name, run, exports, monkeypatch):
 @pytest.mark.parametrize(("model", "tile"), [("cgsegnet", 64), ("cgsegnet-lite", 4096)])
 def test_cgsegnet_exports_in_every_format_tiled_or_whole(model, tile, harbour):
     run = train_tiny(harbour, "run", model, epochs=10, tile=tile)
+    frame = scene(50)[0]
+    expected = marineseg.load(run / "saved_model").predict(frame).probabilities
     for name in CONVERTED:
-        assert marineseg.export(run, name, name).agreement.pixels >= 0.999
+        exported = marineseg.load(marineseg.export(run, name, name).path)
+        assert_close(exported.predict(frame).probabilities, expected, 0.02)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +100,7 @@ def test_the_int8_limits(after, fault):
 
 def test_a_transformer_baseline_exports_to_onnx(harbour):
     run = train_tiny(harbour, "run", "swin-unet", epochs=1)
-    assert marineseg.export(run, "onnx", "model").agreement.pixels > 0.999
+    assert_same_probabilities(marineseg.export(run, "onnx", "model").path, run)
 
 
 def test_a_failed_export_leaves_nothing_and_an_old_one_stays(run, exports, tmp_path, monkeypatch):
@@ -127,17 +143,47 @@ def test_a_run_folder_gets_a_faster_engine_that_is_remembered(run):
     assert python("-c", script, run.path).returncode == 0
 
 
-def test_confirmation_drops_only_objects_with_no_sure_pixel(run):
-    changes = {"classes": ("background", "ship"), "channels": 1, "size": (64, 128)}
+def test_wide_and_tall_frames_are_centred_with_their_edges_drawn_out():
     image = keras.Input((None, None, 1))
-    brightness = keras.Model(image, keras.ops.concatenate([0 * image, 3 * image], -1))
-    frame = np.zeros((1, 64, 128, 1), np.uint8)
-    frame[0, 20:30, 10:20] = frame[0, 20:30, 100:110] = 130
-    frame[0, 25, 15] = 255
+    frame_mean = keras.ops.mean(image, (1, 2), keepdims=True) + 0 * image
+    # Each pixel's logit is the whole canvas's mean, which shows what the padding holds.
+    network = keras.Model(image, keras.ops.concatenate([frame_mean, 0 * image], -1))
+    serving = Serving(network, card(("a", "b"), (64, 64), channels=1))
+    for size, margins in (((37, 64), ((13, 14), (0, 0))), ((64, 20), ((0, 0), (22, 22)))):
+        frame = scene(0, size)[0][..., 0]
+        expected = (np.pad(frame, margins, "edge").mean() - 115) / 58
+        first, second = serving.run(frame[None, ..., None])[1][0, 0, 0]
+        assert np.log(first / second) == pytest.approx(expected, abs=1e-4)
 
-    def ship_pixels(level):
-        card = run.config.card.model_copy(update={**changes, "confirmation": level})
-        mask = Serving(brightness, card).run(frame)[0][0]
-        return mask[:, :64].sum(), mask[:, 64:].sum()
 
-    assert ship_pixels(0) == (100, 100) and ship_pixels(0.99) == (100, 0)
+@pytest.mark.parametrize("name", CONVERTED)
+def test_thermal_scaling_in_each_format_passes_over_hot_spots(name, tmp_path):
+    image = keras.Input((None, None, 1))
+    pointwise = keras.Model(image, keras.ops.concatenate([image, 0 * image], -1))
+    serving = Serving(pointwise, card(("a", "b"), (64, 96), channels=1, bits=16), batch=1)
+    WRITERS[name](serving, path := tmp_path / f"model{SUFFIXES[name]}", ())
+    clean = 7000 + scene(0)[0][..., 0].astype(np.uint16)
+    hot, expected = clean.copy(), 1 / (1 + np.exp((clean.mean() - clean) / clean.std()))
+    hot[:3, :3], hot[1, 7] = 65535, 0
+    for frame in (clean, hot):
+        found = marineseg.load(path).predict(frame).probabilities[..., 0]
+        assert_close(found[3:], expected[3:], 0.003)
+
+
+def test_a_warm_cache_needs_no_lock_and_outlasts_a_copy_of_the_run(run, monkeypatch):
+    marineseg.load(run)
+    monkeypatch.setattr("data_tools.storage.FileLock", None)
+    assert marineseg.load(shutil.copytree(run, "copy")).engine.name.startswith("openvino")
+
+
+def test_accented_classes_in_an_ascii_locale(harbour):
+    data = shutil.copytree(harbour, Path("data"))
+    (data / "classes.txt").write_text("bouée\n水\nsky\n", "utf-8")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for words in (
+        train_command(data, "run", epochs=1),
+        ["-m", "marineseg", "predict", "run", data / "images/val", "--out", "out"],
+    ):
+        result = python(*words, **ascii_only)
+        assert result.returncode == 0 and "Traceback" not in result.stderr, result.stderr
+    assert marineseg.load("run").classes == ("bouée", "水", "sky")

@@ -8,7 +8,6 @@ import tensorflow as tf
 from marineseg.recipes import CGSEGNET_PAPER, Recipe
 from marineseg.training.losses import distillation_loss, outline_loss, segmentation_loss
 from marineseg.training.optimizers import FusedAdamW, FusedSGD, Muon, learning_rate
-from marineseg.training.validation import choose_confirmation
 from tests.equations import assert_close, features, softmax
 
 LOGITS = features(3, size=(40, 50))
@@ -138,16 +137,3 @@ def test_schedules():
         learning_rate(Recipe(learning_rate=1), done) for done in (0, 0.05, 0.5, 1)
     )
     assert (start, middle) == pytest.approx((0.1, 0.5)) and peak > 0.99 and 0 < end < 0.01
-
-
-def test_confirmation_is_chosen_by_object_f1_unless_it_costs_a_class():
-    def scored(f1, rare_iou):
-        return {"objects": {"f1": f1}, "iou": {"water": 0.99, "swimmer": rare_iou}}
-
-    scores = {
-        0: scored(0.4, 0.6),
-        0.9: scored(0.7, 0.6),
-        0.97: scored(0.7, 0.6),
-        0.99: scored(0.8, 0.5),
-    }
-    assert choose_confirmation(scores) == 0.9

@@ -116,7 +116,9 @@ def test_a_killed_workers_job_resumes_and_matches_one_device(data, alone, worker
 
 
 def test_a_signal_to_one_worker_stops_both_and_only_the_chief_writes(data, workers):
-    chief, other = workers(*(train_command(data, out, minutes=0.15) for out in ("run", "unused")))
+    chief, other = workers(
+        *(train_command(data, out, epochs=10**6, size=32) for out in ("run", "unused"))
+    )
     read_until(chief, "validation mean IoU")
     other.terminate()
     statuses, log = finish([chief, other])

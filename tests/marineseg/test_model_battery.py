@@ -9,7 +9,6 @@ import pytest
 import tensorflow as tf
 
 import marineseg
-from marineseg.card import Card
 from marineseg.inference.converters import write_openvino
 from marineseg.inference.serving import Serving, for_inference, save_saved_model
 from marineseg.models import MODELS, build_model
@@ -17,6 +16,7 @@ from marineseg.training.hardware import dtype_policy
 from marineseg.training.kernels import with_fused_kernels
 from marineseg.training.optimizers import make_optimizer
 from marineseg.training.step import make_step, with_side_outputs
+from tests import support
 from tests.equations import assert_close, features
 from tests.support import python, tiny
 
@@ -100,18 +100,7 @@ def test_training_steps_lower_the_loss(name, precision, xla):
 def test_the_saved_model_and_the_engine_of_predict_keep_the_result(name, tmp_path):
     # ISNet and MSAFFNet enlarge maps of 8 channels, which must not be taken for logits.
     network = build(name, classes=8)
-    card = Card(
-        model=name,
-        classes=tuple("abcdefgh"),
-        colours=[(0, 0, 0)] * 8,
-        channels=3,
-        bits=8,
-        size=(64, 64),
-        tile=64,
-        simulated=False,
-        seed=0,
-        data_fingerprint="",
-    )
+    card = support.card(tuple("abcdefgh"), (64, 64), tile=64)
     serving = for_inference(network, card)
     assert len(serving.network.non_trainable_weights) < max(
         len(network.non_trainable_weights) / 2, 1

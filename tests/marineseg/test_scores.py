@@ -7,12 +7,23 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from marineseg.evaluation.pixels import boundary_counts, confusion, pixel_scores
-from marineseg.evaluation.scores import frame_counts, intervals, scores
+from marineseg.evaluation.scores import frame_counts, independent_blocks, intervals, scores
+from marineseg.objects import find_regions
+from marineseg.roles import class_roles
 from tests.data_tools.test_splits import clip
 from tests.support import scene, shared
 
 CLASSES = ("obstacle", "water", "sky")
 seeds = st.integers(0, 10**6)
+
+
+def counted(truth, predicted, classes):
+    roles = class_roles(classes)
+    return frame_counts(truth, predicted, find_regions(predicted, roles.ids("object")), roles)
+
+
+def scored(truth, predicted, classes):
+    return scores(counted(truth, predicted, classes), class_roles(classes))
 
 
 def random_masks(seed):
@@ -72,8 +83,7 @@ def test_objects_found_missed_and_falsely_raised():
     predicted[22:32, 63:73] = 1  # shifted, but within the dilation
     predicted[100:148, 100:200] = 1  # spills, but not into open water
     predicted[180, 250] = predicted[181, 251] = predicted[180, 20] = 1
-    classes = ("background", "ship")
-    result = scores(frame_counts(truth, predicted, classes), classes)
+    result = scored(truth, predicted, ("background", "ship"))
     objects = result["objects"]
     assert (objects["found"], objects["missed"], objects["false_alarms"]) == (2, 1, 2)
     assert objects["by_width"]["under 32"]["recall"] == 0.5 and objects["f1"] == pytest.approx(
@@ -82,19 +92,62 @@ def test_objects_found_missed_and_falsely_raised():
     assert result["water_edge_accuracy"] is None
 
 
-def test_water_edge_accuracy():
-    classes = ("water", "land", "boat")
+def test_the_water_edge_takes_any_obstacle_for_any_other():
+    classes = ("water", "land", "boat", "bridge")
     truth, predicted = np.zeros((2, 60, 40), np.uint8)
     truth[:30], predicted[:32] = 1, 1
-    assert scores(frame_counts(truth, predicted, classes), classes)["water_edge_accuracy"] == 0.8
+    assert scored(truth, predicted, classes)["water_edge_accuracy"] == 0.8
+    assert scored(truth, 3 * truth, classes)["water_edge_accuracy"] == 1
+
+
+@given(seeds)
+def test_obstacle_counts_follow_the_lars_definitions(seed):
+    classes = ("water", "land", "boat", "sky", "bridge")
+    noise = np.random.default_rng(seed).normal(size=(2, 6, 90, 120))
+    smooth = ndimage.gaussian_filter(noise + noise[:1], (0, 0, 7, 7))
+    smooth[:, 0] += 0.05
+    truth = np.array([0, 1, 2, 3, 4, 255], np.uint8)[smooth[0].argmax(0)]
+    predicted = smooth[1, :5].argmax(0).astype(np.uint8)
+    counts = counted(truth, predicted, classes)
+
+    def grown(region, side):
+        return ndimage.binary_dilation(region, np.ones((side, side)))
+
+    water, static, three_way = truth == 0, np.isin(truth, (1, 4)), np.full(256, 9)
+    three_way[:5] = 1, 0, 0, 2, 0
+    band = grown(water, 11) & grown(static, 11) & (water | static) & ~grown(truth == 2, 7)
+    right = (three_way[truth] == three_way[predicted])[band]
+    assert counts["water_edge"].tolist() == [right.sum(), band.sum()]
+    boats, number = ndimage.label(truth == 2, np.ones((3, 3)))
+    covers = (
+        (grown(boats == n, 7) & (predicted == 2) & ~static).sum() / (boats == n).sum()
+        for n in range(1, number + 1)
+    )
+    found = sum(cover > 0.7 for cover in covers)
+    assert counts["objects"].sum(0).tolist() == [number - found, found]
+    alarms = ndimage.label((predicted == 2) & ~grown(~water, 21), np.ones((3, 3)))[1]
+    assert counts["false_alarms"] == alarms
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [("obstacle", "eau", "ciel"), ("class 0", "class 1", "class 2"), ("land", "sea", "sky")],
+)
+def test_object_scores_that_cannot_be_worked_out_are_null(classes):
+    objects = scored(scene(0)[1], scene(1)[1], classes)["objects"]
+    assert {objects[key] for key in ("found", "false_alarms", "precision", "recall", "f1")} == {
+        None
+    }
 
 
 def test_intervals_hold_the_score_and_video_counts_in_blocks():
-    counts = [frame_counts(scene(i)[1], np.roll(scene(i)[1], i, 1), CLASSES) for i in range(16)]
+    counts = [counted(scene(i)[1], np.roll(scene(i)[1], i, 1), CLASSES) for i in range(16)]
     miou = pixel_scores(sum(one["confusion"] for one in counts), CLASSES)["miou"]
     stills, video = (
-        intervals(dict(zip(clip("a", 16, drift), counts, strict=True)), CLASSES)
-        for drift in (None, 1)
+        intervals(
+            dict(zip(frames, counts, strict=True)), independent_blocks(frames), class_roles(CLASSES)
+        )
+        for frames in (clip("a", 16, None), clip("a", 16, 1))
     )
     assert (stills["count"], video["count"]) == (16, 4)
     assert video["miou"][0] < stills["miou"][0] < miou < stills["miou"][1] < video["miou"][1]

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blocks_tf.resize import classify, padded_input
-from marineseg.card import Card
 from marineseg.inference import planes
 from marineseg.inference.converters import write_openvino
 from marineseg.inference.engines import open_openvino
 from marineseg.inference.openvino_network import bare_network
 from marineseg.inference.serving import Serving
+from tests import support
 from tests.equations import assert_close, softmax
 
 
@@ -47,23 +47,11 @@ def speckled(size, channels, bits):
 
 
 @pytest.mark.parametrize(
-    ("channels", "bits", "size", "confirmation"),
-    [(3, 8, (128, 192), 0), (1, 8, (131, 205), 0.9), (1, 16, (96, 190), 0), (3, 8, (90, 250), 0.9)],
+    ("channels", "bits", "size"),
+    [(3, 8, (128, 192)), (1, 8, (131, 205)), (1, 16, (96, 190)), (3, 8, (90, 250))],
 )
-def test_the_shortcut_equals_the_graph(channels, bits, size, confirmation, tmp_path, monkeypatch):
-    card = Card(
-        model="",
-        classes=("background", "ship", "buoy"),
-        colours=[(0, 0, 0)] * 3,
-        channels=channels,
-        bits=bits,
-        size=size,
-        tile=1280,
-        confirmation=confirmation,
-        simulated=True,
-        seed=0,
-        data_fingerprint="",
-    )
+def test_the_shortcut_equals_the_graph(channels, bits, size, tmp_path, monkeypatch):
+    card = support.card(("background", "ship", "buoy"), size, channels=channels, bits=bits)
     serving, cuts = Serving(brightness_network(channels), card, batch=1), []
     write_openvino(serving, tmp_path, ())
     monkeypatch.setattr(

@@ -16,7 +16,7 @@ import marineseg
 from marineseg.card import FORMAT_VERSION
 from marineseg.keras_file import VERSION_MEMBER
 from marineseg.run_folder import Run
-from tests.support import ROOT
+from tests.support import ROOT, scene
 
 STORED = ROOT / "tests/stored"
 every_run = pytest.mark.parametrize("name", sorted(file.stem for file in STORED.glob("*.zip")))
@@ -36,11 +36,11 @@ def test_the_current_format_has_a_run_of_each_papers_model():
 def test_it_scores_the_same(name):
     run = unpack(name)
     stored = run.metrics
-    exported = marineseg.evaluate(run / "saved_model", out="exported")
-    assert marineseg.compare([run, "exported"]).differences[1].value == pytest.approx(0, abs=1e-3)
-    for metrics in (run.metrics, exported):
+    for model, out in ((run, "rescored"), (run / "saved_model", "exported")):
+        metrics = marineseg.evaluate(model, out=out)
         # Another CPU may round a pixel on an outline the other way.
         assert np.abs(np.subtract(metrics["confusion"], stored["confusion"])).sum() <= 4
+    assert marineseg.compare([run, "exported"]).differences[1].value == pytest.approx(0, abs=1e-3)
     assert stored["simulated"] and stored["accuracy"] > 0.8
 
 
@@ -57,6 +57,17 @@ def test_training_goes_on_from_its_checkpoint(name):
     resumed = marineseg.train(out=run, resume=True).history[-1]
     assert resumed["step"] > last["step"]
     assert resumed["val_accuracy"] == pytest.approx(last["val_accuracy"], abs=0.02)
+
+
+def test_a_stored_confirmation_level_is_not_applied_and_its_export_is_called_old(caplog):
+    run, frame = unpack("ca2hrnet-format-1"), scene(0)[0]
+    before = marineseg.load(run).predict(frame).probabilities
+    config = json.loads((run / "config.json").read_bytes())
+    (run / "config.json").write_text(json.dumps(config | {"confirmation": 0.999999}))
+    assert np.array_equal(marineseg.load(run).predict(frame).probabilities, before)
+    assert "Export it again" not in caplog.text
+    marineseg.load(run / "saved_model")
+    assert "Export it again" in caplog.text
 
 
 def test_a_newer_format_is_refused_by_name():

@@ -1,7 +1,8 @@
-import json
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
+from string import ascii_letters
 
 import keras
 import numpy as np
@@ -10,13 +11,15 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import marineseg
+from data_tools import open_dataset
 from marineseg.errors import Interrupted
+from marineseg.evaluation.tables import summary
 from marineseg.keras_file import load_network
 from marineseg.models import build_model
 from marineseg.run_folder import Run
 from marineseg.training.plan import Request, plan_new
 from marineseg.training.weights import load_run
-from tests.support import python, scene, train_tiny, write_harbour, write_labelme
+from tests.support import python, save, scene, train_tiny, write_harbour, write_labelme
 
 
 def test_a_run_learns_and_leaves_its_whole_folder(run):
@@ -132,14 +135,40 @@ def test_a_teacher_outweighs_wrong_labels_and_is_matched_by_class_name(run, harb
     assert np.mean(np.array([1, 0, 2])[mask] == truth) > 0.85
 
 
-def test_frames_that_a_teacher_learnt_are_never_scored(run, harbour, tmp_path):
-    teacher = shutil.copytree(run, tmp_path / "teacher")
-    names = run.split_names
-    names["train"].append(seen := names["test"].pop())
-    (teacher / "split.json").write_text(json.dumps(names))
-    plan = plan_new(Request("cgsegnet-lite", harbour, None, None, 0, False, None, {}, teacher))
-    assert [frame.name for frame in plan.split["test"]] == names["test"]
-    assert seen not in [frame.name for frame in plan.split["val"]]
+def shuffled_copy(data, folder):
+    """The same frames under other names, brightened, with half of the training ones in test."""
+    for number, (image, mask) in enumerate(open_dataset(data)):
+        part, name = ("train", "val", "test", "test")[number % 4], f"{ascii_letters[number]}.png"
+        save(Path(folder, "images", part, name), image // 8 * 7 + 20)
+        save(Path(folder, "masks", part, name), mask)
+    shutil.copy(data / "classes.txt", folder)
+    return open_dataset(folder)
+
+
+@pytest.mark.parametrize("way", ["init", "teacher"])
+def test_frames_that_an_earlier_run_learnt_are_never_tested_on(way, run, harbour):
+    copy = shuffled_copy(harbour, "copy")
+    request = Request("ca2hrnet", "copy", None, None, 0, False, None, {})
+    plan = plan_new(replace(request, **{way: run}))
+    learnt = {
+        ascii_letters[n] for n, f in enumerate(open_dataset(harbour).frames) if f.split == "train"
+    }
+    fresh = {Path(f.name).stem for f in copy.frames if f.split == "test"} - learnt
+    assert fresh and {Path(frame.name).stem for frame in plan.split["test"]} == fresh
+
+
+def test_a_run_remembers_what_its_ancestors_learnt_after_they_are_gone(run, harbour):
+    for index in range(6):
+        for folder, pixels in zip(("images", "masks"), scene(200 + index), strict=True):
+            save(Path("other", folder, f"{index}.png"), pixels)
+    shutil.copy(harbour / "classes.txt", "other")
+    child = train_tiny("other", "child", init=shutil.copytree(run, "parent"), epochs=1)
+    shutil.rmtree("parent")
+    metrics = marineseg.evaluate(child, harbour, split="all")
+    assert metrics["learnt_frames"] == 16 and "16 of these 24 frames" in summary(metrics)
+    alone = shutil.copytree(child / "saved_model", "alone")
+    assert marineseg.evaluate(alone, harbour, split="all")["learnt_frames"] == 16
+    assert run.metrics["learnt_frames"] == 0
 
 
 def test_a_teacher_must_know_every_class(run, tmp_path):
