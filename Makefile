@@ -3,7 +3,7 @@ BIN := .venv/bin
 # uv compiles no bytecode, and TensorFlow takes several times as long to import without it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint peers bench
+.PHONY: demo docs test lint peers bench
 
 demo: .venv/.run
 	$(BIN)/python train.py --model ca2hrnet --scenario 2 --minutes 2
@@ -16,6 +16,9 @@ lint: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.run
+	$(BIN)/python docs/generate.py
 
 bench: .venv/.test peers
 	$(BIN)/python -m benchmarks

@@ -16,6 +16,7 @@ from pathlib import Path
 import safetensors.numpy
 
 from data_tools.storage import PARTIAL_PREFIX
+from marineseg.runs.folder import Run
 
 POLL_SECONDS = 0.001
 LONGEST_WAIT_SECONDS = 600
@@ -44,14 +45,14 @@ def _being_written(run: Path) -> set[Path]:
 
 def kill_repeatedly(command: list[str], run: Path, kills: int, longest: float) -> list[str]:
     """Starts `command` and kills it, `kills` times. Returns what each kill left half written."""
-    chance, seen, unfinished = random.Random(0), [], partial(_being_written, run)
+    generator, seen, unfinished = random.Random(0), [], partial(_being_written, run)
     for number in range(kills):
         stale, target = unfinished(), TARGETS[number % len(TARGETS)]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:
             if target:
                 _wait_until(lambda: any(f.name == target for f in unfinished() - stale), job)  # noqa: B023
             else:
-                time.sleep(chance.uniform(0, longest))
+                time.sleep(generator.uniform(0, longest))
             job.kill()
             log = job.communicate()[1].decode()
         if job.returncode > 0:
@@ -62,9 +63,7 @@ def kill_repeatedly(command: list[str], run: Path, kills: int, longest: float) -
 
 
 def same_weights(*runs: Path) -> bool:
-    first, second = (
-        safetensors.numpy.load_file(run / "checkpoint/state.safetensors") for run in runs
-    )
+    first, second = (safetensors.numpy.load_file(Run(run).checkpoint_file) for run in runs)
     return all(first[key].tobytes() == second[key].tobytes() for key in first)
 
 

@@ -18,10 +18,10 @@ from data_tools.images import read_image, resize
 from data_tools.levels import conform
 from data_tools.simulate import scenario_folder
 from data_tools.storage import write_json
-from marineseg.card import Card
-from marineseg.models import MODELS, build_model
-from marineseg.run_folder import Run
-from marineseg.runtime import muted, start_tensorflow
+from marineseg.models.registry import MODELS, build_model
+from marineseg.runs.card import Card
+from marineseg.runs.folder import Run
+from marineseg.runtime.startup import muted, start_tensorflow
 
 RUN_MINUTES = 0.5
 PAN_PIXELS = 2
@@ -79,8 +79,9 @@ def exported_run(out: str, source: str, kind: str) -> None:
 def export(out: str, model: str, size: list[int], channels: int, classes: int, int8: bool) -> None:
     """An OpenVINO export with random weights, which do not change its time."""
     start_tensorflow()
-    from marineseg.inference.converters import write_openvino
-    from marineseg.inference.serving import for_inference
+    from blocks_tf.simplify import simplified
+    from marineseg.engines.serving import Serving
+    from marineseg.exporting.converters import write_openvino
 
     card = Card(
         model=model,
@@ -97,4 +98,4 @@ def export(out: str, model: str, size: list[int], channels: int, classes: int, i
     network = build_model(model, classes, channels, dict(MODELS[model].settings))
     calibration = [photograph(*card.size, channels)[None]] * int8
     with muted():
-        write_openvino(for_inference(network, card, batch=1), Path(out), calibration)
+        write_openvino(Serving(simplified(network), card, batch=1), Path(out), calibration)

@@ -12,16 +12,15 @@ import skimage
 import marineseg
 from benchmarks.inputs import input_path
 from data_tools import open_dataset
-from data_tools.augment import Augmentation
-from data_tools.cache import FrameCache
 from data_tools.images import read_image, resize
 from data_tools.levels import conform
-from data_tools.sampler import Sampler
-from marineseg.inference.engines import open_openvino
-from marineseg.inference.formats import OPENVINO_FILE
+from data_tools.sampling.augment import Augmentation
+from data_tools.sampling.cache import FrameCache
+from data_tools.sampling.sampler import Sampler
+from marineseg.engines.opening import open_engine
 from marineseg.inference.predictor import Predictor
-from marineseg.models import MODELS, build_model
-from marineseg.runtime import start_tensorflow
+from marineseg.models.registry import MODELS, build_model
+from marineseg.runtime.startup import start_tensorflow
 
 Work = Callable[[], object]
 WRITTEN = ("masks", "objects")
@@ -48,7 +47,7 @@ def scikit_image_hog(height: int, width: int) -> Work:
 
 def frame(export: str, precision: str) -> Work:
     """A raw frame in, and its mask out."""
-    predictor = Predictor(open_openvino(Path(export, OPENVINO_FILE), precision))
+    predictor = Predictor(open_engine(Path(export), precision=precision))
     card = predictor.engine.card
     pixels = photograph(*card.size, card.channels)
     return lambda: predictor.predict(pixels).mask
@@ -82,7 +81,7 @@ def training_step(name: str, batch: int, side: int) -> Work:
 
 def batches(labelled: str, batch: int, count: int) -> Work:
     start_tensorflow()
-    from data_tools.pipeline import training_batches
+    from data_tools.sampling.pipeline import training_batches
 
     dataset = open_dataset(labelled)
     size = dataset.frames[0].size

@@ -47,7 +47,7 @@ def measure(model: str, data: str, with_epoch: str) -> None:
     """Runs in a process of its own. An epoch is its training steps, without its validation."""
     started = time.perf_counter()
     import marineseg
-    from marineseg.runtime import start_tensorflow
+    from marineseg.runtime.startup import start_tensorflow
 
     start_tensorflow()
     import keras

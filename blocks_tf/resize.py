@@ -10,6 +10,8 @@ from blocks_tf.layer import Layer, Shape, Tensor, register
 
 # Layers whose names begin so have one output channel for each class.
 CLASSIFIER = "classifier"
+# The name of a network's last layer.
+LOGITS = "logits"
 
 
 def _resize(x: Tensor, size: tuple[Any, Any], method: str = "bilinear") -> Tensor:
@@ -98,4 +100,4 @@ def at_image_size(
 
 def classify(x: KerasTensor, image: KerasTensor, num_classes: int, stride: int) -> KerasTensor:
     """Float32 logits at the size of `image`, from features at `stride`."""
-    return at_image_size(class_scores(x, num_classes), image, stride, "logits")
+    return at_image_size(class_scores(x, num_classes), image, stride, LOGITS)

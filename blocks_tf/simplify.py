@@ -7,8 +7,10 @@ import keras
 import numpy as np
 from keras import KerasTensor, layers
 
-from blocks_tf.resize import Upsample
+from blocks_tf.resize import LOGITS, Upsample
 from blocks_tf.side_outputs import SideOutput
+
+Rule = Callable[["Graph", Any, Any], KerasTensor | None]
 
 
 class Graph:
@@ -17,7 +19,7 @@ class Graph:
     The rule returns a cheaper form of `layer(x)`, or None where it does not apply.
     """
 
-    def __init__(self, rule: Callable[["Graph", Any, Any], KerasTensor | None]) -> None:
+    def __init__(self, rule: Rule) -> None:
         self._rule = rule
         self._calls: dict[int, tuple[Any, Any, Any]] = {}
 
@@ -38,10 +40,26 @@ def simplified(network: keras.Model) -> keras.Model:
     """The same function, for inference only."""
     # Normalisations go early, as the last rule would part them from their convolutions.
     for rule in (drop_side_output, fold_norm, project_before_enlarging):
-        network = keras.models.clone_model(
-            network, clone_function=lambda layer: layer, call_function=Graph(rule).call
-        )
+        network = _rewritten(network, rule)
     return network
+
+
+def before_enlarging(network: keras.Model) -> keras.Model:
+    """A network that ends in `classify`, less its last upsampling and its crop."""
+
+    def skip_ending(graph: Graph, layer: layers.Layer, x: Any) -> KerasTensor | None:
+        if layer.name != LOGITS:
+            return drop_side_output(graph, layer, x)
+        upsample, small = graph.source(x[0])
+        return small if type(upsample) is Upsample and upsample.method == "bilinear" else x[0]
+
+    return _rewritten(network, skip_ending)
+
+
+def _rewritten(network: keras.Model, rule: Rule) -> keras.Model:
+    return keras.models.clone_model(
+        network, clone_function=lambda layer: layer, call_function=Graph(rule).call
+    )
 
 
 def drop_side_output(graph: Graph, layer: layers.Layer, x: Any) -> KerasTensor | None:

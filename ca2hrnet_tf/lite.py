@@ -27,6 +27,9 @@ def CA2HRNetLite(
         width: Channels at stride 2, a multiple of 4. All other widths follow from it.
         depth: Residual blocks at the start of each coarser branch.
         name: The Keras model's name.
+
+    >>> ca2hrnet_tf.CA2HRNetLite(num_classes=2).output_shape
+    (None, None, None, 2)
     """
     image, padded = padded_input(input_shape)
     stem = halve(padded, width)

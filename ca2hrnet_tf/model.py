@@ -56,6 +56,9 @@ def CA2HRNet(
         attention: What follows each branch: "c2ba2m2", "se", "ca" or "none".
         eca: Whether efficient channel attention precedes the classifier.
         name: The Keras model's name.
+
+    >>> ca2hrnet_tf.CA2HRNet(num_classes=2, width=8, modules=(1, 1, 1), blocks=1).output_shape
+    (None, None, None, 2)
     """
     if attention not in ATTENTIONS:
         raise ValueError(f"attention is {attention!r}; choose from {', '.join(ATTENTIONS)}")

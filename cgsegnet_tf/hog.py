@@ -25,6 +25,9 @@ class HOG(Layer):
         bins: Orientation bins: by default 9, or 18 when signed.
         cell: The side of a cell, in pixels.
         block: The side of a normalisation block, in cells.
+
+    >>> tuple(cgsegnet_tf.HOG()(np.zeros((1, 64, 96, 1), "float32")).shape)
+    (1, 7, 11, 36)
     """
 
     settings = ("signed", "bins", "cell", "block")

@@ -32,6 +32,9 @@ def CGSegNetLite(
         width: Channels at stride 2, a multiple of 4. All other widths follow from it.
         depth: Residual blocks in each stage from stride 8 on.
         name: The Keras model's name.
+
+    >>> cgsegnet_tf.CGSegNetLite(num_classes=7).output_shape
+    (None, None, None, 7)
     """
     image, padded = padded_input(input_shape)
     stem = halve(padded, width)

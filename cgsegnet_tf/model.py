@@ -46,6 +46,9 @@ def CGSegNet(
         gated: Whether GA passes on its input times its sigmoid, or the sigmoid alone.
         signed_hog: 18 bins over 360° in place of 9 over 180°.
         name: The Keras model's name.
+
+    >>> cgsegnet_tf.CGSegNet(num_classes=7, width=8).output_shape
+    (None, None, None, 7)
     """
     _check("branches", branches, BRANCHES)
     _check("branch_fusion", [branch_fusion], ("amf", *PLAIN_FUSIONS))

@@ -1,6 +1,6 @@
 """Labelled maritime frames: readers, splits, augmentation and simulated scenes.
 
-Only `data_tools.pipeline` imports TensorFlow.
+Only `data_tools.sampling.pipeline` imports TensorFlow.
 """
 
 from data_tools.dataset import Dataset, Frame

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from data_tools.class_file import split_value
 from data_tools.classes import IGNORE, numbered_classes
 from data_tools.errors import InputError
+from data_tools.formats import load_image, load_labels
+from data_tools.formats.class_file import split_value
+from data_tools.formats.labels import Findings, Source
 from data_tools.images import Size
-from data_tools.labels import Findings, Source
+from data_tools.statistics import Box, FrameStatistics
 from data_tools.storage import digest
-from data_tools.survey import Box, Survey, load_image, load_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +28,18 @@ class Frame:
 
     name: str
     source: Source
-    survey: Survey
+    statistics: FrameStatistics
     split: str | None
     group: int = 0
     origin: int = 0
 
     @property
     def size(self) -> Size:
-        return self.survey.height, self.survey.width
+        return self.statistics.height, self.statistics.width
 
     @property
     def thumbnail(self) -> np.ndarray:
-        return np.frombuffer(bytes.fromhex(self.survey.thumbnail), np.uint8).astype(np.float32)
+        return np.frombuffer(bytes.fromhex(self.statistics.thumbnail), np.uint8).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,17 +81,19 @@ class Dataset:
 
     @cached_property
     def channels(self) -> int:
-        return max(frame.survey.channels for frame in self.frames)
+        return max(frame.statistics.channels for frame in self.frames)
 
     @cached_property
     def bits(self) -> int:
         """16 for thermal data. Among colour frames, 16-bit ones are brought to 8 bits."""
-        return max(frame.survey.bits for frame in self.frames) if self.channels == 1 else 8
+        return max(frame.statistics.bits for frame in self.frames) if self.channels == 1 else 8
 
     @cached_property
     def fingerprint(self) -> str:
         """Equal for copies of the same frames, wherever they lie."""
-        return digest([(frame.name, frame.size, frame.survey.thumbnail) for frame in self.frames])
+        return digest(
+            [(frame.name, frame.size, frame.statistics.thumbnail) for frame in self.frames]
+        )
 
     def named(self, names: Sequence[str]) -> list[Frame]:
         frames = {frame.name: frame for frame in self.frames}
@@ -104,7 +107,7 @@ class Dataset:
     def class_pixels(self, frames: Sequence[Frame]) -> np.ndarray:
         counts = np.zeros(IGNORE + 1, np.int64)
         for frame in frames:
-            for label, count in frame.survey.pixels.items():
+            for label, count in frame.statistics.pixels.items():
                 counts[self.class_ids[frame.group][label]] += count
         return counts[: len(self.classes)]
 
@@ -115,7 +118,9 @@ class Dataset:
     def boxes(self, frame: Frame) -> list[tuple[int, Box]]:
         """The class and box of the larger labelled regions, for aiming crops at."""
         ids = self.class_ids[frame.group]
-        pairs = ((ids[label], box) for label, boxes in frame.survey.boxes.items() for box in boxes)
+        pairs = (
+            (ids[label], box) for label, boxes in frame.statistics.boxes.items() for box in boxes
+        )
         return [(class_id, box) for class_id, box in pairs if class_id != IGNORE]
 
     def with_classes(self, classes: Sequence[str]) -> "Dataset":

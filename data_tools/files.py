@@ -15,6 +15,9 @@ from data_tools.storage import cache_folder, made_once, stamp
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"}
 
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
+
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
@@ -102,3 +105,9 @@ def _extract(archive: Path, folder: Path) -> None:
             opened.extractall(folder)
     except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(f"{archive} cannot be unpacked ({error}). Fetch it again.") from None
+
+
+def as_paths(data: Paths | None) -> list[Path]:
+    """One path or several, as a list of distinct absolute ones."""
+    listed = [data] if isinstance(data, str | os.PathLike) else data or ()
+    return list(dict.fromkeys(Path(path).expanduser().resolve() for path in listed))

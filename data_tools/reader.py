@@ -1,25 +1,21 @@
 """Opens folders or archives of labelled frames: recognises their layout, and checks every file."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from data_tools import labelme, labelme_files, mask_folders, mask_values, masks
-from data_tools.class_file import ClassFile, class_files_for
-from data_tools.classes import BACKGROUND, MASSMIND_CLASSES, MAX_CLASSES, numbered_classes
+from data_tools.classes import BACKGROUND, MAX_CLASSES, numbered_classes
 from data_tools.dataset import Dataset, Frame, renumbered
 from data_tools.errors import InputError, refuse
-from data_tools.files import distinct_names, is_image, locate
-from data_tools.given_splits import given_splits
-from data_tools.labels import ClassMap, Findings, Source
-from data_tools.survey import survey_all
+from data_tools.files import Paths, as_paths, distinct_names, is_image, locate
+from data_tools.formats import LABEL_FORMATS
+from data_tools.formats.class_file import ClassFile, class_files_for
+from data_tools.formats.given_splits import given_splits
+from data_tools.formats.labels import ClassMap, Findings, Source
+from data_tools.statistics import measure_frames
 
 SIMULATED_MARKER = "SIMULATED.txt"
-
-PathLike = str | os.PathLike[str]
-Paths = PathLike | Sequence[PathLike]
 
 
 @dataclass(frozen=True)
@@ -31,17 +27,16 @@ class _Group:
     frames: list[Frame]
 
 
-def as_paths(data: Paths | None) -> list[Path]:
-    """One path or several, as a list of distinct absolute ones."""
-    listed = [data] if isinstance(data, str | os.PathLike) else data or ()
-    return list(dict.fromkeys(Path(path).expanduser().resolve() for path in listed))
-
-
 def open_dataset(path: Paths, strict: bool = True) -> Dataset:
     """Opens labelMe files, images with masks, or MassMIND, as folders or zip archives.
 
     Several paths make one data set, with classes matched by name. Raises `InputError` naming every
     bad file. With `strict` off, bad files are left out and listed in the result's `findings`.
+
+    >>> dataset = data_tools.open_dataset("frames")
+    >>> image, mask = dataset[0]
+    >>> dataset.classes, image.shape, mask.shape
+    (('obstacle', 'water', 'sky'), (64, 96, 3), (64, 96))
     """
     paths, findings = as_paths(path), Findings()
     for inner, outer in ((a, b) for a in paths for b in paths if b in a.parents and a.is_dir()):
@@ -71,54 +66,48 @@ def open_dataset(path: Paths, strict: bool = True) -> Dataset:
 def _read_groups(
     path: Path, root: Path, files: Sequence[Path], findings: Findings
 ) -> Iterator[_Group]:
-    layouts = _find_sources(path, root, files, findings)
-    sources = list(layouts)
+    sources = _find_sources(path, root, files, findings)
     used = {file for source in sources for file in (source.image, source.label)}
     if spare := [file for file in files if is_image(file) and file not in used]:
         findings.warnings.append(f"{len(spare)} images have no labels and are left out: {spare[0]}")
-    surveys = survey_all(root, sources, findings)
+    measured = measure_frames(root, sources, findings)
     splits = given_splits(root, files, sources, findings)
-    class_files = class_files_for(root, files, [source.label for source in surveys])
+    class_files = class_files_for(root, files, [source.label for source in measured])
     members: dict[tuple[str, ClassFile | None], list[Frame]] = defaultdict(list)
-    for (source, survey), class_file in zip(surveys.items(), class_files, strict=True):
-        findings.warnings += [f"{source.label}: {warning}" for warning in survey.warnings]
+    for (source, statistics), class_file in zip(measured.items(), class_files, strict=True):
+        findings.warnings += [f"{source.label}: {warning}" for warning in statistics.warnings]
         named = source.image if source.image.is_relative_to(root) else source.label
-        frame = Frame(named.relative_to(root).as_posix(), source, survey, splits.get(source))
-        members[layouts[source], class_file].append(frame)
+        frame = Frame(named.relative_to(root).as_posix(), source, statistics, splits.get(source))
+        members[source.format, class_file].append(frame)
     for (layout, class_file), frames in members.items():
-        counts = {frame.source.label: frame.survey.pixels for frame in frames}
-        if layout == "labelme":
-            class_map = labelme.decide_classes(counts, class_file)
-        else:
-            usual = MASSMIND_CLASSES if layout == "massmind" else ()
-            class_map = mask_values.decide_classes(counts, class_file, usual)
+        counts = {frame.source.label: frame.statistics.pixels for frame in frames}
+        class_map = LABEL_FORMATS[layout].decide_classes(counts, class_file)
         faults = class_map.faults
         findings.problems += [f"{file}: {faults[file]}" for file in counts if file in faults]
         findings.warnings += class_map.warnings
         if any(frame.split == "train" for frame in frames):
             unplaced = (frame.name for frame in frames if not frame.split)
             findings.warnings += [f"{name} is in no split, and is left out" for name in unplaced]
-        yield _Group(layout, class_map, [f for f in frames if f.source.label not in faults])
+        yield _Group(
+            class_map.layout or layout,
+            class_map,
+            [f for f in frames if f.source.label not in faults],
+        )
 
 
 def _find_sources(
     path: Path, root: Path, files: Sequence[Path], findings: Findings
-) -> dict[Source, str]:
-    """Each frame's layout. Where an image has both, its labelMe file outranks its mask."""
+) -> list[Source]:
     before = len(findings.problems)
-    layouts = dict.fromkeys(labelme_files.find_sources(files, findings), "labelme")
-    labelled = {source.image for source in layouts}
-    if layouts:
-        # Beside labelMe files, the masks that marineseg wrote are predictions.
-        files = [file for file in files if file.suffix != ".png" or not masks.is_ours(file)]
-    paired = mask_folders.find_sources(root, files, labelled, findings)
-    layouts |= dict.fromkeys(paired, "massmind" if mask_folders.is_massmind(paired) else "masks")
-    if not layouts and len(findings.problems) == before:
+    sources: list[Source] = []
+    for label_format in LABEL_FORMATS.values():
+        sources += label_format.find_sources(root, files, {one.image for one in sources}, findings)
+    if not sources and len(findings.problems) == before:
         raise InputError(
             f"{path} holds no labelled frame. It needs labelMe files beside their images, "
             "or the folders images/ and masks/."
         )
-    return layouts
+    return sources
 
 
 def _merge_classes(groups: Sequence[_Group]) -> tuple[tuple[str, ...], tuple[dict[str, int], ...]]:

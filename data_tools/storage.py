@@ -5,8 +5,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,22 @@ def made_once(path: Path, make: Callable[[Path], object]) -> Path:
                 with atomic(path) as scratch:
                     make(scratch)
     return path
+
+
+def evict(costs: Mapping[Path, float], allowance: float) -> float:
+    """Deletes the oldest files or folders until the rest fit `allowance`. Returns their cost."""
+    total, ages = sum(costs.values()), {}
+    for path in costs if total > allowance else ():
+        # Another process may be evicting too.
+        with suppress(FileNotFoundError):
+            ages[path] = path.stat().st_mtime
+    for path in sorted(ages, key=ages.__getitem__):
+        if total <= allowance:
+            break
+        with suppress(FileNotFoundError):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        total -= costs[path]
+    return total
 
 
 def flush_to_disk(path: Path) -> None:

@@ -1,9 +1,8 @@
 """The command line: thin wrappers over the Python API."""
 
-import io
 import itertools
-import logging
 import sys
+import textwrap
 from collections.abc import Callable, Sequence
 from inspect import signature
 from pathlib import Path
@@ -14,12 +13,15 @@ from typer import Argument, Option
 
 import marineseg
 from data_tools import InputError
-from marineseg.errors import Diverged, ExportFailed, Interrupted, WorkerLost
-from marineseg.evaluation.tables import summary
-from marineseg.inference.formats import FORMATS
-from marineseg.models import MODELS, model_table
+from marineseg.config.recipes import Recipe
+from marineseg.config.settings import descriptions
+from marineseg.engines.formats import FORMATS
+from marineseg.evaluation.summary import summary
+from marineseg.models.registry import MODELS, model_table
 from marineseg.reproduction.catalogue import TABLES
-from marineseg.runtime import log
+from marineseg.runs.folder import METRICS_FILE, REPORT_FILE
+from marineseg.runtime.errors import Diverged, ExportFailed, Interrupted, WorkerLost
+from marineseg.runtime.startup import configure_own_process
 
 app = typer.Typer(
     help="Segment maritime camera images.",
@@ -27,9 +29,39 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+RECIPE_HELP = descriptions(Recipe())
 
-Model = Annotated[Path, Argument(help="A run folder, or anything that `export` wrote.")]
+
+def _settings_help() -> str:
+    """A paragraph that starts with a backspace is printed as it is."""
+    of_models = {k: v for entry in MODELS.values() for k, v in descriptions(entry.settings).items()}
+
+    def listed(settings: dict[str, str]) -> str:
+        return "\b\n" + "\n".join(
+            textwrap.fill(text, 96, initial_indent=f"{key:15}", subsequent_indent=" " * 15)
+            for key, text in settings.items()
+        )
+
+    paragraphs = (
+        "Settings for --set:",
+        listed(RECIPE_HELP),
+        "And of some models:",
+        listed(of_models),
+    )
+    return "\n\n".join(paragraphs)
+
+
+# `--set` may be followed by several settings.
+TAKES_SETTINGS: dict[str, Any] = {
+    "context_settings": {"allow_extra_args": True},
+    "epilog": _settings_help(),
+}
+
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A run folder, or anything that `export` wrote.")
+]
 Data = Annotated[
     list[Path] | None,
     Option(metavar="PATH", help="Labelled frames: a folder or a zip archive. It may be repeated."),
@@ -44,43 +76,68 @@ Roles = Annotated[
 ]
 ObjectThreshold = Annotated[
     float | None,
-    Option(help="The confidence that a small object needs to be listed [default: the model's]."),
+    Option(
+        metavar="P",
+        help="The confidence that a small object needs to be listed [default: the model's].",
+    ),
 ]
-Epochs = Annotated[int | None, Option(help="Passes over the training frames.")]
-Minutes = Annotated[float | None, Option(help="Minutes of training for a run [default: 8].")]
-WorkingSize = Annotated[
-    str | None, Option(metavar="HxW", help="The working size [default: to suit the data].")
+Epochs = Annotated[int | None, Option(metavar="N", help=RECIPE_HELP["epochs"])]
+Minutes = Annotated[
+    float | None,
+    Option(metavar="N", help=f"{RECIPE_HELP['minutes']} [default: {Recipe().minutes}]"),
 ]
-BatchSize = Annotated[int | None, Option(help="Crops in each step, over all devices.")]
-RecipeName = Annotated[str | None, Option(help="default or paper.")]
+WorkingSize = Annotated[str | None, Option(metavar="HxW", help=RECIPE_HELP["size"])]
+BatchSize = Annotated[int | None, Option(metavar="N", help=RECIPE_HELP["batch_size"])]
+RecipeName = Annotated[str | None, Option(metavar="NAME", help="default or paper.")]
 Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Any setting of the recipe or the model."),
 ]
-MoreChanges = Annotated[list[str] | None, Argument(hidden=True)]
 
 
-@app.command()
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"marineseg {marineseg.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command(**TAKES_SETTINGS)
 def train(
-    model: Annotated[str | None, Option(help=f"One of: {', '.join(MODELS)}.")] = None,
+    context: typer.Context,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help=f"One of: {', '.join(MODELS)}.")
+    ] = None,
     scenario: Annotated[
-        str | None, Option(help="1, 2, 3 or night: simulated, or that sub-folder of --data.")
+        str | None,
+        Option(metavar="N", help="1, 2, 3 or night: simulated, or that sub-folder of --data."),
     ] = None,
     data: Data = None,
     out: Annotated[
-        Path | None, Option(help="The run folder [default: a new one in runs/].")
+        Path | None, Option(metavar="RUN", help="The run folder [default: a new one in runs/].")
     ] = None,
     epochs: Epochs = None,
     minutes: Minutes = None,
     size: WorkingSize = None,
     batch_size: BatchSize = None,
-    seed: Annotated[int | None, Option(help="For the split, the weights and the order.")] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", help="For the split, the weights and the order.")
+    ] = None,
     recipe: RecipeName = None,
     pretrained: Annotated[
         bool, Option("--pretrained", help="Start from ImageNet weights.")
     ] = False,
     weights: Annotated[
-        Path | None, Option(help="Take those weights from this timm safetensors file.")
+        Path | None,
+        Option(metavar="FILE", help="Take those weights from this timm safetensors file."),
     ] = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Fine-tune this run.")] = None,
     teacher: Annotated[
@@ -89,7 +146,6 @@ def train(
     roles: Roles = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,
     changes: Changes = None,
-    more_changes: MoreChanges = None,
 ) -> None:
     """Train a model, score it and export a SavedModel."""
     flags = {"epochs": epochs, "minutes": minutes, "size": size, "batch_size": batch_size}
@@ -105,11 +161,12 @@ def train(
         teacher=teacher,
         roles=_roles(roles),
         resume=resume,
-        **_settings(marineseg.train, flags, changes, more_changes),
+        **_settings(marineseg.train, flags, changes, context.args),
     )
     # Only the chief of several workers is sure to have the folder.
-    if (run / "metrics.json").exists():
-        print(f"\n{summary(run.metrics)}\n\nSavedModel: {run / 'saved_model'}")
+    if (run / METRICS_FILE).exists():
+        print(f"\n{summary(run.metrics)}\n")
+        print(f"Report: {run / REPORT_FILE}\nSavedModel: {run.saved_model}")
 
 
 def _roles(stated: Sequence[str] | None) -> dict[str, str]:
@@ -136,8 +193,12 @@ def _settings(
 def evaluate(
     model: Model,
     data: Data = None,
-    split: Annotated[str | None, Option(help="train, val, test or all [default: test].")] = None,
-    out: Annotated[Path | None, Option(help="A folder for the scores, report and masks.")] = None,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="train, val, test or all [default: test].")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A folder for the scores, report and masks.")
+    ] = None,
     object_threshold: ObjectThreshold = None,
     roles: Roles = None,
 ) -> None:
@@ -152,14 +213,18 @@ def evaluate(
 def predict(
     model: Model,
     inputs: Annotated[
-        list[str], Argument(help="Images, folders, videos, stream URLs or camera numbers.")
+        list[str],
+        Argument(
+            metavar="INPUT...", help="Images, folders, videos, stream URLs or camera numbers."
+        ),
     ],
-    out: Annotated[Path, Option(help="The folder for the results.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
     write: Annotated[
         str | None,
         Option(
+            metavar="KIND,...",
             help="Any of masks,overlays,labelme,objects,video "
-            "[default: masks,overlays,objects for images and video,objects for video]."
+            "[default: masks,overlays,objects for images and video,objects for video].",
         ),
     ] = None,
     pick: Annotated[
@@ -191,11 +256,15 @@ def predict(
 
 @app.command()
 def export(
-    run: Annotated[Path, Argument(help="A run folder.")],
-    format: Annotated[str, Option(help=f"One of: {', '.join(FORMATS)}.")],
-    out: Annotated[Path, Option(help="A new file (ONNX, LiteRT) or folder (the others).")],
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    format: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(FORMATS)}.")],
+    out: Annotated[
+        Path, Option(metavar="PATH", help="A new file (ONNX, LiteRT) or folder (the others).")
+    ],
     int8: Annotated[bool, Option("--int8", help="Quantise, calibrated on the run's data.")] = False,
-    data: Annotated[list[Path] | None, Option(help="The run's data, if it has moved.")] = None,
+    data: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="The run's data, if it has moved.")
+    ] = None,
 ) -> None:
     """Export a run, and check the result against the Keras model."""
     print(marineseg.export(run, format, out, int8=int8, data=data))
@@ -203,18 +272,18 @@ def export(
 
 @app.command()
 def inspect(
-    data: Annotated[list[Path], Argument(help="Labelled frames: folders or zip archives.")],
+    data: Annotated[
+        list[Path], Argument(metavar="DATA...", help="Labelled frames: folders or zip archives.")
+    ],
     masks: Annotated[
-        Path | None, Option(help="Write the labels here, as training reads them.")
+        Path | None, Option(metavar="DIR", help="Write the labels here, as training reads them.")
     ] = None,
-    out: Annotated[Path, Option(help="The page to write.")] = Path("inspect.html"),
-    seed: Annotated[int, Option(min=0, help="The seed of the split to show.")] = 0,
+    out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("inspect.html"),
+    seed: Annotated[int, Option(min=0, metavar="N", help="The seed of the split to show.")] = 0,
     roles: Roles = None,
 ) -> None:
     """Show what a data set holds, and what is wrong with it."""
-    from marineseg.inspection import inspect_data
-
-    inspection = inspect_data(data, out, masks, seed, _roles(roles))
+    inspection = marineseg.inspect(data, out=out, masks=masks, seed=seed, roles=_roles(roles))
     print(inspection)
     if inspection.problems:
         raise InputError("\n  ".join(["These files would stop training:", *inspection.problems]))
@@ -228,32 +297,36 @@ def models() -> None:
 
 @app.command()
 def compare(
-    runs: Annotated[list[Path], Argument(help="Run folders, or folders that `evaluate` wrote.")],
+    runs: Annotated[
+        list[Path],
+        Argument(metavar="RUN...", help="Run folders, or folders that `evaluate` wrote."),
+    ],
 ) -> None:
     """Tell whether runs differ from the first by more than noise."""
     print(marineseg.compare(runs))
 
 
-@app.command()
+@app.command(**TAKES_SETTINGS)
 def reproduce(
-    table: Annotated[str, Argument(help=f"One of: {', '.join(TABLES)}.")],
+    context: typer.Context,
+    table: Annotated[str, Argument(metavar="TABLE", help=f"One of: {', '.join(TABLES)}.")],
     data: Data = None,
     out: Annotated[
-        Path | None, Option(help="The folder for the runs and the table [default: in tables/].")
+        Path | None,
+        Option(metavar="DIR", help="The folder for the runs and the table [default: in tables/]."),
     ] = None,
     epochs: Epochs = None,
     minutes: Minutes = None,
-    seeds: Annotated[int, Option(help="Runs of each row, all on one split.")] = 1,
+    seeds: Annotated[int, Option(metavar="N", help="Runs of each row, all on one split.")] = 1,
     only: Annotated[str | None, Option(metavar="ROW,...", help="Only these rows.")] = None,
     size: WorkingSize = None,
     batch_size: BatchSize = None,
     recipe: RecipeName = None,
     changes: Changes = None,
-    more_changes: MoreChanges = None,
 ) -> None:
     """Train and score every row of a paper's table. Run it again to go on."""
     flags = {"epochs": epochs, "minutes": minutes, "size": size, "batch_size": batch_size}
-    settings = _settings(marineseg.reproduce, flags, changes, more_changes)
+    settings = _settings(marineseg.reproduce, flags, changes, context.args)
     rows = only.split(",") if only else None
     outcome = marineseg.reproduce(
         table, data, out=out, recipe=recipe, seeds=seeds, only=rows, **settings
@@ -265,8 +338,10 @@ def reproduce(
 
 @app.command()
 def download(
-    name: Annotated[str, Argument(help="The data set: massmind.")],
-    out: Annotated[Path, Option(help="The folder for its archives.")] = Path("massmind"),
+    name: Annotated[str, Argument(metavar="NAME", help="The data set: massmind.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for its archives.")] = Path(
+        "massmind"
+    ),
 ) -> None:
     """Fetch a public data set."""
     from data_tools import massmind
@@ -279,12 +354,7 @@ def download(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A class or file name may hold letters that the terminal's encoding lacks.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    configure_own_process()
     try:
         app(arguments, prog_name="marineseg")
     except InputError as error:

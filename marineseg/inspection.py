@@ -11,17 +11,15 @@ import numpy as np
 
 from data_tools import Dataset, Frame, InputError, open_dataset
 from data_tools.classes import class_colours
-from data_tools.files import output_stems
-from data_tools.masks import check_replaceable, write_mask
-from data_tools.reader import Paths
-from data_tools.scale import working_size
-from data_tools.similarity import Signatures, match
-from data_tools.splits import Split, split_dataset
-from marineseg.evaluation.tables import Table, percent
-from marineseg.objects import WIDTH_NAMES, find_regions
-from marineseg.pages import picture_uri, write_page
-from marineseg.pictures import overlay, shrink
-from marineseg.roles import Roles, class_roles, decide_roles, describe_roles, stated_roles
+from data_tools.files import PathLike, Paths, output_stems
+from data_tools.formats.masks.files import check_replaceable, write_mask
+from data_tools.sampling.scale import working_size
+from data_tools.splitting.similarity import Signatures, match
+from data_tools.splitting.splits import Split, split_dataset
+from marineseg.display.pictures import overlay, shrink
+from marineseg.display.tables import Table, percent
+from marineseg.metrics.objects import WIDTH_NAMES, find_regions
+from marineseg.metrics.roles import Roles, class_roles, decide_roles, describe_roles, stated_roles
 
 OVERLAYS = 16
 SHOWN_PAIRS = 4
@@ -30,6 +28,8 @@ PICTURE_WIDTH = 480
 
 @dataclass(frozen=True)
 class Inspection:
+    """What `inspect` found. `problems` names each file that would stop training."""
+
     title: str
     tables: list[Table]
     notes: list[str]
@@ -39,14 +39,29 @@ class Inspection:
         return "\n\n".join(map(str, [self.title, *self.tables, "\n".join(self.notes)]))
 
 
-def inspect_data(
+def inspect(
     data: Paths,
-    page: Path,
-    masks: Path | None = None,
+    *,
+    out: PathLike = "inspect.html",
+    masks: PathLike | None = None,
     seed: int = 0,
     roles: Mapping[str, str] | None = None,
 ) -> Inspection:
-    """Writes the page and, into `masks`, each frame's labels."""
+    """Checks labelled frames, and writes a page with their classes, split, overlays and faults.
+
+    Args:
+        data: A folder or zip archive of labelled frames, or several.
+        out: The page to write.
+        masks: A folder for each frame's labels, exactly as training reads them.
+        seed: The seed of the split to show.
+        roles: The role of some classes by name.
+
+    >>> marineseg.inspect("frames").problems
+    []
+    """
+    from marineseg.display.pages import picture_uri, write_page
+
+    page = Path(out)
     if page.suffix != ".html":
         raise InputError(f"{page} is not the name of a page. Give --out a name that ends in .html.")
     dataset = open_dataset(data, strict=False)
@@ -66,7 +81,8 @@ def inspect_data(
     copies.sort(key=lambda pair: -pair[2])
     if masks:
         files = [
-            masks / f"{stem}.png" for stem in output_stems([Path(f.name) for f in dataset.frames])
+            Path(masks, f"{stem}.png")
+            for stem in output_stems([Path(f.name) for f in dataset.frames])
         ]
         for file in files:
             check_replaceable(file)

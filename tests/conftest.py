@@ -4,10 +4,8 @@ import tempfile
 import pytest
 from hypothesis import settings
 
-from marineseg.runtime import forbid_telemetry
 from tests import support
 
-forbid_telemetry()
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 _cache = tempfile.TemporaryDirectory()
 os.environ["MARINESEG_CACHE"] = _cache.name

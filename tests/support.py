@@ -14,10 +14,10 @@ from PIL import Image
 
 import marineseg
 from data_tools.classes import class_colours
-from marineseg.card import Card
-from marineseg.models import MODELS
-from marineseg.run_folder import Run
-from marineseg.settings import as_text
+from marineseg.config.settings import as_text
+from marineseg.models.registry import MODELS
+from marineseg.runs.card import Card
+from marineseg.runs.folder import Run
 
 ROOT = Path(__file__).parent.parent
 TINY = {

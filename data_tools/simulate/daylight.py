@@ -9,7 +9,7 @@ from numpy.random import Generator
 from PIL import Image
 
 from data_tools.classes import BACKGROUND
-from data_tools.labelme_writer import mask_to_shapes, write_labelme
+from data_tools.formats.labelme.writer import mask_to_shapes, write_labelme
 from data_tools.simulate.texture import blend, box, fill, fractal, waves
 from data_tools.simulate.vessels import SHIPS, Sprite, draw_vessel, moor
 

@@ -1,1 +1,1 @@
-"""Scores, their intervals, and reports."""
+"""`evaluate`, `compare` and the report."""

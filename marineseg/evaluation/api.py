@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +9,24 @@ import numpy as np
 from tqdm import tqdm
 
 from data_tools import Dataset, Frame, InputError, open_dataset
-from data_tools.files import output_stems
-from data_tools.masks import check_replaceable, write_mask
-from data_tools.reader import PathLike, Paths, as_paths
-from data_tools.splits import SPLITS, Split, scored_part, split_dataset
+from data_tools.files import PathLike, Paths, as_paths, output_stems
+from data_tools.formats.masks.files import check_replaceable, write_mask
+from data_tools.splitting.splits import SPLITS, Split, scored_part, split_dataset
 from data_tools.storage import write_json
-from marineseg.card import Card
-from marineseg.evaluation.pixels import pixel_scores
-from marineseg.evaluation.scores import add_up, frame_counts, independent_blocks, intervals, scores
-from marineseg.evaluation.tallies import Tally
-from marineseg.inference.engines import Engine, open_engine
-from marineseg.inference.formats import recognise
-from marineseg.inference.predictor import Prediction, Predictor
-from marineseg.lineage import count_learnt
-from marineseg.overlap import in_background
-from marineseg.roles import decide_roles
-from marineseg.run_folder import Run
-from marineseg.runtime import log
+from marineseg.engines.engine import Engine
+from marineseg.engines.formats import recognise
+from marineseg.engines.opening import open_engine
+from marineseg.engines.prediction import Prediction
+from marineseg.metrics.bootstrap import independent_blocks
+from marineseg.metrics.frame_counts import FrameCounts
+from marineseg.metrics.pixels import pixel_scores
+from marineseg.metrics.roles import decide_roles
+from marineseg.metrics.scores import add_up, frame_counts, intervals, scores
+from marineseg.runs.card import Card
+from marineseg.runs.folder import FRAME_COUNTS_FILE, METRICS_FILE, REPORT_FILE, Run
+from marineseg.runs.lineage import count_learnt
+from marineseg.runtime.prefetching import prefetch
+from marineseg.runtime.startup import log
 
 EVALUATIONS = Path("evaluations")
 WORST_FRAMES = 6
@@ -51,6 +51,10 @@ def evaluate(
         out: The folder for the results, which then also gets the predicted masks.
         object_threshold: In place of the model's own.
         roles: The role of some classes by name, in place of the model's own.
+
+    >>> metrics = marineseg.evaluate("runs/first", split="val")
+    >>> list(metrics["iou"])
+    ['obstacle', 'water', 'sky']
     """
     if split not in (None, *SPLITS, "all"):
         raise InputError(f"There is no split {split!r}. Choose train, val, test or all.")
@@ -81,7 +85,7 @@ def evaluate(
     else:
         owner = path.resolve()
         folder = EVALUATIONS / f"{owner.parent.name}-{owner.name}-{dataset.name}-{split}"
-    engine = replace(engine, card=card)
+    engine.card = card
     return score_into(folder, engine, dataset, split, frames, its_run, with_masks=bool(out))
 
 
@@ -99,9 +103,8 @@ def predictions(
     engine: Engine, dataset: Dataset, frames: Sequence[Frame]
 ) -> Iterator[tuple[Frame, np.ndarray, Prediction]]:
     """Each frame with its labels and its prediction."""
-    predictor = Predictor(engine)
-    loaded = in_background((frame, dataset.image(frame), dataset.mask(frame)) for frame in frames)
-    return in_background((frame, truth, predictor.predict(image)) for frame, image, truth in loaded)
+    loaded = prefetch((frame, dataset.image(frame), dataset.mask(frame)) for frame in frames)
+    return prefetch((frame, truth, engine.predict(image)) for frame, image, truth in loaded)
 
 
 def score_into(
@@ -148,9 +151,9 @@ def score_into(
         "intervals": intervals(counts, blocks, roles),
         "confusion": total["confusion"].tolist(),
     }
-    Tally.of(counts, blocks, card.classes).write(folder)
-    write_json(folder / "metrics.json", metrics)
+    FrameCounts.of(counts, blocks, card.classes).write(folder / FRAME_COUNTS_FILE)
+    write_json(folder / METRICS_FILE, metrics)
     shown = [(frame, miou, mask) for miou, _, frame, mask in worst]
-    write_report(folder / "report.html", metrics, card, dataset, shown, run.history if run else [])
-    log.info("Wrote %s and %s", folder / "metrics.json", folder / "report.html")
+    write_report(folder / REPORT_FILE, metrics, card, dataset, shown, run.history if run else [])
+    log.info("Wrote %s and %s", folder / METRICS_FILE, folder / REPORT_FILE)
     return metrics

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from data_tools import InputError
-from data_tools.reader import PathLike
+from data_tools.files import PathLike
+from marineseg.display.tables import Table, percent, span
 from marineseg.evaluation.api import evaluate
-from marineseg.evaluation.tables import Table, difference_cells, percent, span
-from marineseg.evaluation.tallies import TALLY_FILE, Difference, Tally, paired_difference
-from marineseg.run_folder import Run
-from marineseg.runtime import log
+from marineseg.evaluation.summary import difference_cells
+from marineseg.metrics.frame_counts import Difference, FrameCounts, paired_difference
+from marineseg.runs.folder import FRAME_COUNTS_FILE, METRICS_FILE, Run
+from marineseg.runtime.startup import log
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`differences` holds each run's mean IoU less the first run's, and None for the first."""
+    """`differences` has each run's gain in mean IoU over the first, whose own is None."""
 
     folders: list[Path]
     metrics: list[dict[str, Any]]
@@ -40,7 +41,9 @@ class Comparison:
                 self.folders, self.metrics, self.differences, strict=True
             )
         ]
-        table = Table([*header, "less the first", "95% interval", "verdict"], rows, (0, 1, 8))
+        table = Table(
+            [*header, "difference from the first", "95% interval", "verdict"], rows, (0, 1, 8)
+        )
         kind = "simulated " if first["simulated"] else ""
         over = f"{first['intervals']['count']} independent {first['intervals']['over']}"
         return (
@@ -55,41 +58,47 @@ def compare(runs: Sequence[PathLike]) -> Comparison:
 
     Args:
         runs: Run folders, or folders that `evaluate` wrote.
+
+    >>> _ = marineseg.evaluate("runs/first/saved_model", out="exported")
+    >>> marineseg.compare(["runs/first", "exported"]).differences[1].verdict
+    'within noise'
     """
     folders = [Path(run) for run in runs]
     if not folders:
         raise InputError("There is nothing to compare. Name some run folders.")
-    tallies = list(map(current_tally, folders))
-    for folder, tally in zip(folders, tallies, strict=True):
-        if tally.key != tallies[0].key:
-            shared = len(set(tally.names) & set(tallies[0].names))
+    by_frame = list(map(current_counts, folders))
+    for folder, counts in zip(folders, by_frame, strict=True):
+        if counts.key != by_frame[0].key:
+            shared = len(set(counts.names) & set(by_frame[0].names))
             raise InputError(
                 f"{folders[0]} and {folder} were scored on different frames or labels "
-                f"({len(tallies[0].names)} and {len(tally.names)} frames, {shared} of the same "
+                f"({len(by_frame[0].names)} and {len(counts.names)} frames, {shared} of the same "
                 "name). Score each on frames that neither has learnt, with `marineseg evaluate "
                 "RUN --data PATH --out DIR`, and compare those folders."
             )
     return Comparison(
         folders,
-        [json.loads((folder / "metrics.json").read_bytes()) for folder in folders],
-        [None, *(paired_difference([tally], tallies[:1]) for tally in tallies[1:])],
+        [json.loads((folder / METRICS_FILE).read_bytes()) for folder in folders],
+        [None, *(paired_difference([counts], by_frame[:1]) for counts in by_frame[1:])],
     )
 
 
-def current_tally(folder: Path) -> Tally:
+def current_counts(folder: Path) -> FrameCounts:
     """A folder's counts by frame. A run that an earlier release scored is scored again."""
-    if not (folder / "metrics.json").is_file():
+    if not (folder / METRICS_FILE).is_file():
         raise InputError(f"{folder} has no scores. Give a finished run, or what `evaluate` wrote.")
     # Earlier counts are in another order, and of masks that were not the network's own.
-    is_current = "object_threshold" in json.loads((folder / "metrics.json").read_bytes())
-    if not (is_current and (folder / TALLY_FILE).exists()):
+    is_current = "object_threshold" in json.loads((folder / METRICS_FILE).read_bytes())
+    if not (is_current and (folder / FRAME_COUNTS_FILE).exists()):
         if not Run(folder).exists():
             raise InputError(
-                f"{folder} has no current {TALLY_FILE}. Make it again with `evaluate`."
+                f"{folder} has no current {FRAME_COUNTS_FILE}. Make it again with `evaluate`."
             )
         log.info("Scoring %s again, as it has no current counts by frame", folder)
         evaluate(folder)
     try:
-        return Tally.read(folder)
+        return FrameCounts.read(folder / FRAME_COUNTS_FILE)
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{folder / TALLY_FILE} is damaged. Delete it, and try again.") from None
+        raise InputError(
+            f"{folder / FRAME_COUNTS_FILE} is damaged. Delete it, and try again."
+        ) from None

@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from data_tools import Dataset, Frame
-from marineseg.card import Card
-from marineseg.evaluation.tables import footnote, headline, percent, score_tables
-from marineseg.pages import figure_uri, picture_uri, write_page
-from marineseg.pictures import comparison
+from marineseg.display.pages import figure_uri, picture_uri, write_page
+from marineseg.display.pictures import comparison
+from marineseg.display.tables import percent
+from marineseg.evaluation.summary import footnote, headline, score_tables
+from marineseg.runs.card import Card
 
 PANEL_WIDTH = 640
 

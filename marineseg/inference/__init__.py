@@ -1,1 +1,1 @@
-"""Exports, the engines that run them, and prediction on files and streams."""
+"""`load` and `predict`."""

@@ -12,19 +12,20 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from data_tools import InputError
-from data_tools.masks import check_replaceable
-from data_tools.reader import PathLike
-from marineseg.inference.predictor import Prediction, Predictor, load
-from marineseg.objects import describe_threshold
-from marineseg.overlap import in_background
-from marineseg.roles import describe_roles
-from marineseg.runtime import log
-from marineseg.signals import caught_signals
+from data_tools.files import PathLike
+from data_tools.formats.masks.files import check_replaceable
+from marineseg.engines.prediction import Prediction
+from marineseg.inference.predictor import Predictor, load
+from marineseg.metrics.objects import describe_threshold
+from marineseg.metrics.roles import describe_roles
+from marineseg.runtime.prefetching import prefetch
+from marineseg.runtime.signals import caught_signals
+from marineseg.runtime.startup import log
 
 if TYPE_CHECKING:
     from marineseg.inference.frames import InputFrame, Source
-    from marineseg.inference.output_folder import OutputFolder
-    from marineseg.inference.writers import Writer
+    from marineseg.inference.outputs.folder import OutputFolder
+    from marineseg.inference.outputs.writers import Writer
 
 KINDS = ("masks", "overlays", "labelme", "objects", "video")
 FOR_IMAGES = ("masks", "overlays", "objects")
@@ -71,10 +72,14 @@ def predict(
         object_threshold: The confidence that a small object needs to be listed, in place of the
             model's own. Masks do not depend on it.
         roles: The role of some classes by name, in place of the model's own.
+
+    >>> outcome = marineseg.predict("runs/first", "harbour.mp4", "results")
+    >>> outcome.frames, outcome.failures
+    (10, [])
     """
-    from marineseg.inference.ledger import claimed
-    from marineseg.inference.output_folder import OutputFolder
-    from marineseg.inference.sources import find_sources
+    from marineseg.inference.inputs import find_sources
+    from marineseg.inference.outputs.folder import OutputFolder
+    from marineseg.inference.outputs.ledger import reserved_names
 
     out = Path(out)
     if unknown := set(write or ()) - set(KINDS):
@@ -109,7 +114,7 @@ def predict(
     if card.simulated:
         log.warning("This model was trained on simulated frames")
     outcome, started = Outcome(out, predictor.engine.name), time.perf_counter()
-    with claimed(folder, wanted) as named, caught_signals() as signals, ExitStack() as stack:
+    with reserved_names(folder, wanted) as named, caught_signals() as signals, ExitStack() as stack:
         used = {kind for kinds in named.values() for kind in kinds}
         writers = {kind: stack.enter_context(closing(_writer(kind, folder, pick))) for kind in used}
         results = _results(predictor, list(named), every, tta, outcome.failures, signals)
@@ -134,19 +139,19 @@ def _results(
     signals: Sequence[int],
 ) -> Generator[tuple["InputFrame", Prediction], None, None]:
     """Each frame with its prediction, until the sources end or a signal comes."""
-    from marineseg.inference.reading import read_frames
+    from marineseg.inference.sources.reading import read_frames
 
     closed = threading.Event()
 
     def stopped() -> bool:
         return bool(signals) or closed.is_set()
 
-    frames = in_background(
+    frames = prefetch(
         read_frames(sources, every, predictor.engine.card.size, failures, stopped),
         droppable=lambda frame: frame.live and frame.gap is None,
         stopped=stopped,
     )
-    results = in_background((frame, predictor.predict(frame.pixels, tta)) for frame in frames)
+    results = prefetch((frame, predictor.predict(frame.pixels, tta)) for frame in frames)
     source, live = sources[0], not sources[0].is_file
     with closing(results):
         try:
@@ -161,10 +166,10 @@ def _results(
 
 
 def _writer(kind: str, folder: "OutputFolder", pick: int | None) -> "Writer":
-    from marineseg.inference.writers import Masks, Objects, Overlays, Videos
+    from marineseg.inference.outputs.writers import Masks, Objects, Overlays, Videos
 
     if kind == "labelme":
-        from marineseg.inference.labelling import LabelMe, PickedLabelMe
+        from marineseg.inference.outputs.labelling import LabelMe, PickedLabelMe
 
         return PickedLabelMe(folder, pick) if pick else LabelMe(folder)
     return {"masks": Masks, "overlays": Overlays, "objects": Objects, "video": Videos}[kind](folder)

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from data_tools import InputError
-from data_tools.reader import PathLike, Paths
-from marineseg.evaluation.tables import Table
+from data_tools.files import PathLike, Paths
+from marineseg.display.tables import Table
 from marineseg.reproduction.notes import budget_note, data_note, method_notes
 from marineseg.reproduction.results import gather, shown_frames
 from marineseg.reproduction.study import plan_study
 from marineseg.reproduction.trials import train_all
 from marineseg.reproduction.writing import results_table, write_tables
-from marineseg.runtime import has_gpu, log
+from marineseg.runtime.startup import has_gpu, log
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,10 @@ def reproduce(
         seeds: Runs of each row. They share the split.
         only: The rows to keep.
         **settings: `epochs` or `minutes` for each run, and any other setting.
+
+    >>> table = marineseg.reproduce("cgsegnet-3", "frames", only=["hog"], epochs=1, width=8)
+    >>> table.path.name, table.failures
+    ('cgsegnet-3.md', {})
     """
     study = plan_study(table, data, out, recipe, seeds, only, settings)
     failures = train_all(study)

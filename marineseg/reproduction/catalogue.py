@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
 
-from marineseg.models import MODELS
+from marineseg.models.registry import MODELS
 
 
 @dataclass(frozen=True)

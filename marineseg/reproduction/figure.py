@@ -14,7 +14,7 @@ from data_tools import Dataset, Frame
 from data_tools.classes import IGNORE, class_colours
 from data_tools.levels import conform
 from data_tools.storage import atomic
-from marineseg.pictures import overlay
+from marineseg.display.pictures import overlay
 
 MOST_COLUMNS = 10
 PANEL_INCHES = 2.0

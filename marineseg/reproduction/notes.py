@@ -1,8 +1,8 @@
 """What a reader must know before setting a study's figures beside its paper's."""
 
-from marineseg.models import MODELS
+from marineseg.config.settings import as_text
+from marineseg.models.registry import MODELS
 from marineseg.reproduction.study import Study
-from marineseg.settings import as_text
 
 MASSMIND_FRAMES = 2916
 

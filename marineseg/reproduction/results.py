@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from data_tools import Frame
-from marineseg.evaluation.comparison import current_tally
-from marineseg.evaluation.pixels import mean
-from marineseg.evaluation.tallies import Tally, mean_iou
-from marineseg.inference.engines import Engine
-from marineseg.keras_file import load_network
+from data_tools.levels import conform
+from marineseg.engines.engine import Engine
+from marineseg.engines.opening import open_run
+from marineseg.evaluation.comparison import current_counts
+from marineseg.metrics.frame_counts import FrameCounts, mean_iou
+from marineseg.metrics.pixels import mean
+from marineseg.models.keras_file import load_network
 from marineseg.reproduction.study import Study, Trial
 
 # Frames for the figure, by their rank from the hardest to the easiest for all models together.
@@ -29,7 +31,7 @@ class Result:
     """`scores` holds one dictionary for each run, in percent; `masks` are the first run's."""
 
     scores: list[dict[str, float | None]]
-    tallies: list[Tally]
+    by_frame: list[FrameCounts]
     measures: dict[str, float]
     masks: list[np.ndarray]
 
@@ -39,32 +41,31 @@ class Result:
 
 def shown_frames(study: Study, runs: Sequence[Trial]) -> list[Frame]:
     """Chosen on all rows' scores together, so that they flatter none."""
-    tallies = [current_tally(trial.run.path) for trial in runs]
-    order = np.argsort(np.mean([mean_iou(tally.counts) for tally in tallies], axis=0))
-    names = (tallies[0].names[order[int(rank * len(order))]] for rank in SHOWN_RANKS)
+    by_frame = [current_counts(trial.run.path) for trial in runs]
+    order = np.argsort(np.mean([mean_iou(counts.counts) for counts in by_frame], axis=0))
+    names = (by_frame[0].names[order[int(rank * len(order))]] for rank in SHOWN_RANKS)
     return study.plan.dataset.named(list(dict.fromkeys(names)))
 
 
 def gather(study: Study, trials: Sequence[Trial], images: Sequence[np.ndarray]) -> Result:
     run = trials[0].run
-    network, card = load_network(run.model_file), run.config.card
-    from marineseg.inference.serving import for_inference
-
-    engine = Engine("keras", card, for_inference(network, card).run)
-    masks = list(map(engine.mask, images))
-    millions = sum(math.prod(weight.shape) for weight in network.trainable_weights) / 1e6
+    engine = open_run(run)
+    masks = [engine.predict(image).mask for image in images]
+    weights = load_network(run.model_file).trainable_weights
+    millions = sum(math.prod(weight.shape) for weight in weights) / 1e6
     measures = {"millions": millions, "megabytes": FLOAT32_BYTES * millions}
     if "fps" in study.table.columns:
         measures["fps"] = _frames_a_second(engine, images[0])
-    tallies = [current_tally(trial.run.path) for trial in trials]
-    return Result([_in_percent(trial.run.metrics) for trial in trials], tallies, measures, masks)
+    by_frame = [current_counts(trial.run.path) for trial in trials]
+    return Result([_in_percent(trial.run.metrics) for trial in trials], by_frame, measures, masks)
 
 
 def _frames_a_second(engine: Engine, image: np.ndarray) -> float:
+    batch = conform(image, engine.card.channels, engine.card.bits)[None]
     seconds: list[float] = []
     while len(seconds) < TIMED_FRAMES and (len(seconds) < 3 or sum(seconds) < TIMING_SECONDS):
         started = time.perf_counter()
-        engine.mask(image)
+        engine.run(batch)
         seconds.append(time.perf_counter() - started)
     return 1 / statistics.median(seconds)
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from data_tools import InputError
+from data_tools.files import PathLike, Paths, as_paths
 from data_tools.images import fit_within
-from data_tools.reader import PathLike, Paths, as_paths
-from data_tools.splits import scored_part
+from data_tools.splitting.splits import scored_part
 from data_tools.storage import digest
-from marineseg.models import MODELS
-from marineseg.recipes import SHARED, Recipe
+from marineseg.config.recipes import SHARED, Recipe
+from marineseg.config.settings import apply_settings
+from marineseg.models.registry import MODELS
 from marineseg.reproduction.catalogue import TABLES, PaperTable, Row
-from marineseg.run_folder import Run
-from marineseg.settings import apply_settings
+from marineseg.runs.folder import Run
 from marineseg.training.frames import scenario_within
 from marineseg.training.plan import Plan, Request, plan_new
 

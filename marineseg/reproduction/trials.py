@@ -4,12 +4,12 @@ import contextlib
 import subprocess
 import sys
 
-from data_tools.reader import as_paths
-from marineseg.errors import Interrupted
+from data_tools.files import as_paths
+from marineseg.config.settings import as_text
 from marineseg.reproduction.study import Study, Trial
-from marineseg.runtime import log
-from marineseg.settings import as_text
-from marineseg.signals import caught_signals
+from marineseg.runtime.errors import Interrupted
+from marineseg.runtime.signals import caught_signals
+from marineseg.runtime.startup import log
 
 POLL_SECONDS = 0.2
 

@@ -10,8 +10,9 @@ from typing import Any
 from tabulate import LATEX_ESCAPE_RULES
 
 from data_tools.storage import atomic
-from marineseg.evaluation.tables import Table, difference_cells
-from marineseg.evaluation.tallies import paired_difference
+from marineseg.display.tables import Table
+from marineseg.evaluation.summary import difference_cells
+from marineseg.metrics.frame_counts import paired_difference
 from marineseg.reproduction.results import Result
 from marineseg.reproduction.study import Study
 
@@ -46,7 +47,7 @@ def results_table(study: Study, results: Mapping[str, Result]) -> Table:
             return [""] * (len(ours) + repeated + 2) + ["failed"]
         difference = None
         if lead and result is not lead:
-            difference = paired_difference(result.tallies, lead.tallies)
+            difference = paired_difference(result.by_frame, lead.by_frame)
         mious = [run["miou"] or 0 for run in result.scores]
         spread = [_number("miou", statistics.stdev(mious))] if repeated else []
         values = [_number(key, result.value(key)) for key in ours]

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from data_tools import InputError
-from data_tools.reader import PathLike, Paths, as_paths
-from marineseg.evaluation.tables import percent
-from marineseg.roles import describe_roles
-from marineseg.run_folder import Run
-from marineseg.runtime import log, start_tensorflow
-from marineseg.training.claiming import check_free
+from data_tools.files import PathLike, Paths, as_paths
+from marineseg.config.recipes import Recipe
+from marineseg.display.tables import percent
+from marineseg.metrics.roles import describe_roles
+from marineseg.runs.folder import CONFIG_FILE, Run
+from marineseg.runtime.startup import log, start_tensorflow
 from marineseg.training.plan import Plan, Request, plan_new, plan_resumed
+from marineseg.training.run_lock import check_free
 
 if TYPE_CHECKING:
     import keras
@@ -27,7 +28,7 @@ def train(
     *,
     scenario: str | int | None = None,
     out: PathLike | None = None,
-    recipe: str | None = None,
+    recipe: str | Recipe | None = None,
     seed: int | None = None,
     pretrained: bool | PathLike = False,
     init: PathLike | None = None,
@@ -47,7 +48,7 @@ def train(
             scenario is used.
         scenario: 1, 2, 3 or "night"; with `data`, the sub-folder of that name.
         out: The run folder, by default a new one under `runs/`.
-        recipe: "default" or "paper".
+        recipe: "default", "paper", or a `Recipe` of changes to the default.
         seed: Decides the split, the starting weights and the order of the data.
         pretrained: True for ImageNet weights from the hub, or a timm safetensors file.
         init: A run to fine-tune.
@@ -59,7 +60,16 @@ def train(
         callbacks: Keras callbacks of your own.
         strategy: By default the cluster in `TF_CONFIG`, or else all local GPUs.
         **settings: `epochs` or `minutes`, and any other setting of the recipe or the model.
+
+    >>> run = marineseg.train("ca2hrnet-lite", "frames", epochs=1)
+    >>> run.metrics["split"], run.saved_model.exists()
+    ('test', True)
     """
+    if isinstance(recipe, Recipe):
+        changes = recipe.model_dump(exclude_unset=True)
+        if settings.keys() & {"epochs", "minutes"}:
+            changes |= {"epochs": None, "minutes": None}
+        recipe, settings = None, changes | settings
     if seed is not None and not 0 <= seed < 2**32:
         raise InputError(f"The seed is {seed}. Give a number from 0 to {2**32 - 1}.")
     scenario = None if scenario is None else str(scenario)
@@ -98,7 +108,9 @@ def _new_run(request: Request) -> Path:
 def _newest_run(request: Request) -> Path | None:
     name = _folder_name(request)
     configs = [
-        path for path in RUNS.glob("*/config.json") if name in (path.parent.name, path.parent.stem)
+        path
+        for path in RUNS.glob(f"*/{CONFIG_FILE}")
+        if name in (path.parent.name, path.parent.stem)
     ]
     return max(configs, key=lambda path: path.stat().st_mtime).parent if configs else None
 
@@ -113,4 +125,4 @@ def _describe(plan: Plan, run: Run) -> None:
     log.info("%s: %s%s. Ignored: %s%% of training pixels.", kind, counts, spare, ignored)
     log.info("%s", describe_roles(config.class_roles.by_name))
     log.info("Training %s at %d×%d (height × width) into %s", config.model, *config.size, run.path)
-    log.info("Watch it with: tensorboard --logdir %s", run / "tensorboard")
+    log.info("Watch it with: tensorboard --logdir %s", run.tensorboard)

@@ -6,9 +6,9 @@ import keras
 import tensorflow as tf
 from tqdm import tqdm
 
-from marineseg.keras_file import save_network
-from marineseg.run_folder import Run
-from marineseg.runtime import log
+from marineseg.models.keras_file import save_network
+from marineseg.runs.folder import Run
+from marineseg.runtime.startup import log
 from marineseg.training.loop import Trainer
 
 STEPS_PER_POINT = 10
@@ -24,7 +24,7 @@ class KeepBest(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if logs["val_miou"] >= max(past["val_miou"] for past in self.trainer.state.history):
-            save_network(self.trainer.network, self.run / "model.keras")
+            save_network(self.trainer.network, self.run.model_file)
 
 
 class TensorBoard(keras.callbacks.Callback):
@@ -33,7 +33,7 @@ class TensorBoard(keras.callbacks.Callback):
     def __init__(self, run: Run, trainer: Trainer) -> None:
         super().__init__()
         self.trainer = trainer
-        folder = run / "tensorboard" / "simulated" if run.config.simulated else run / "tensorboard"
+        folder = run.tensorboard / "simulated" if run.config.simulated else run.tensorboard
         self._writer = tf.summary.create_file_writer(str(folder), flush_millis=10_000)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:

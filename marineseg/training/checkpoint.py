@@ -10,8 +10,8 @@ import safetensors.numpy
 
 from data_tools import InputError
 from data_tools.storage import atomic, flush_to_disk
-from marineseg.run_folder import Run
-from marineseg.runtime import log
+from marineseg.runs.folder import Run
+from marineseg.runtime.startup import log
 from marineseg.training.loop import State, Trainer
 
 LONGEST_UNSAVED_SECONDS = 600

@@ -8,14 +8,14 @@ import numpy as np
 
 from data_tools import Dataset, InputError
 from data_tools.errors import LISTED_PROBLEMS
-from data_tools.reader import Paths, as_paths
-from data_tools.similarity import Signatures
+from data_tools.files import Paths, as_paths
 from data_tools.simulate import scenario_folder
-from data_tools.splits import Split, split_dataset, withhold
-from marineseg.lineage import copies_of, learnt_by
-from marineseg.recipes import Recipe
-from marineseg.run_folder import Run
-from marineseg.runtime import log
+from data_tools.splitting.similarity import Signatures
+from data_tools.splitting.splits import Split, split_dataset, withhold
+from marineseg.config.recipes import Recipe
+from marineseg.runs.folder import Run
+from marineseg.runs.lineage import copies_of, learnt_by
+from marineseg.runtime.startup import log
 
 
 def data_folders(data: Paths | None, scenario: str | None) -> list[Path]:
@@ -48,7 +48,7 @@ def checked_split(dataset: Dataset, recipe: Recipe, seed: int, parents: Sequence
     if recipe.holdout:
         split = split_dataset(dataset, seed)
         # Scores on a model's own labels, or on frames that it has learnt, would flatter it.
-        tainted = {frame for frame in dataset.frames if frame.survey.model_labelled}
+        tainted = {frame for frame in dataset.frames if frame.statistics.model_labelled}
         if tainted:
             log.warning("%d frames are still flagged as model-labelled", len(tainted))
         learnt = Signatures.joined([learnt_by(run, dataset) for run in parents])

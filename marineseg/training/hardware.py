@@ -7,8 +7,8 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from marineseg.recipes import Recipe
-from marineseg.runtime import has_gpu
+from marineseg.config.recipes import Recipe
+from marineseg.runtime.startup import has_gpu
 
 
 def precision(recipe: Recipe) -> str:

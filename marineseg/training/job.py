@@ -10,28 +10,28 @@ import keras
 import tensorflow as tf
 
 from data_tools import InputError
-from data_tools.augment import Augmentation
-from data_tools.cache import FrameCache
-from data_tools.sampler import Sampler
-from data_tools.splits import scored_part
+from data_tools.sampling.augment import Augmentation
+from data_tools.sampling.cache import FrameCache
+from data_tools.sampling.sampler import Sampler
+from data_tools.splitting.splits import scored_part
 from data_tools.storage import digest
-from marineseg.errors import Diverged, WorkerLost
+from marineseg.engines.opening import open_run
 from marineseg.evaluation.api import predictions, score_into
-from marineseg.evaluation.threshold import choose_threshold
-from marineseg.inference.agreement import spread
-from marineseg.inference.engines import Engine, open_serving
-from marineseg.inference.serving import save_saved_model
-from marineseg.keras_file import save_network
-from marineseg.run_folder import Run
-from marineseg.runtime import log
+from marineseg.exporting.converters import write_saved_model
+from marineseg.exporting.parity import spread
+from marineseg.metrics.threshold import choose_threshold
+from marineseg.models.keras_file import save_network
+from marineseg.runs.folder import Run
+from marineseg.runtime.errors import Diverged, WorkerLost
+from marineseg.runtime.startup import log, seeded
 from marineseg.training import networks
+from marineseg.training.auto_size import size_for_replicas
 from marineseg.training.callbacks import KeepBest, ProgressBar, TensorBoard
 from marineseg.training.checkpoint import Checkpoint
-from marineseg.training.claiming import claimed
-from marineseg.training.fitting import spread_over
 from marineseg.training.loop import Trainer
 from marineseg.training.plan import Plan
-from marineseg.training.team import Team
+from marineseg.training.replicas import Replicas
+from marineseg.training.run_lock import locked_run
 from marineseg.training.validation import Validation
 
 THRESHOLD_FRAMES = 200
@@ -44,21 +44,26 @@ def run_job(
     callbacks: Sequence[keras.callbacks.Callback],
     strategy: tf.distribute.Strategy | None,
 ) -> None:
-    team = Team(strategy)
-    recipe = spread_over(plan.config.recipe, team.size, plan.batch_is_ours)
+    replicas = Replicas(strategy)
+    recipe = size_for_replicas(plan.config.recipe, replicas.size, plan.batch_is_ours)
     plan = replace(plan, config=plan.config.model_copy(update={"recipe": recipe}))
-    if team.size > 1:
-        log.info("Sharing each batch of %d crops among %d devices", recipe.batch_size, team.size)
+    if replicas.size > 1:
+        log.info(
+            "Sharing each batch of %d crops among %d devices", recipe.batch_size, replicas.size
+        )
     try:
-        _check_agreement(team, plan, run)
-        with team.strategy.scope():
+        _check_agreement(replicas, plan, run)
+        with replicas.strategy.scope(), seeded(plan.config.training_seed):
             network = networks.starting_network(plan.config, run, own_model)
-        with team.leaving_together(), claimed(run, plan) if team.is_chief else nullcontext():
-            if team.is_chief and plan.config.own_model and not run.start_file.exists():
+        with (
+            replicas.leaving_together(),
+            locked_run(run, plan) if replicas.is_chief else nullcontext(),
+        ):
+            if replicas.is_chief and plan.config.own_model and not run.start_file.exists():
                 save_network(network, run.start_file)
-            _train(network, plan, run, callbacks, team)
+            _train(network, plan, run, callbacks, replicas)
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
-        if team.workers == 1:
+        if replicas.workers == 1:
             raise
         raise WorkerLost from error
     except tf.errors.ResourceExhaustedError as error:
@@ -68,11 +73,11 @@ def run_job(
         raise
 
 
-def _check_agreement(team: Team, plan: Plan, run: Run) -> None:
+def _check_agreement(replicas: Replicas, plan: Plan, run: Run) -> None:
     """Workers on different plans would train on in silence, to no sound result."""
     config = plan.config
     shared = config.card, config.model_settings, config.recipe, run.checkpoint_file.exists()
-    keys = team.gather([int(digest(shared)[:12], 16)])
+    keys = replicas.gather([int(digest(shared)[:12], 16)])
     if (keys != keys[0]).any():
         raise InputError(
             "The workers differ in their settings, data or checkpoint. Give each the same "
@@ -102,20 +107,22 @@ def _train(
     plan: Plan,
     run: Run,
     callbacks: Sequence[keras.callbacks.Callback],
-    team: Team,
+    replicas: Replicas,
 ) -> None:
     config, sampler = plan.config, _sampler(plan)
     frames = plan.split["val"] or plan.split["train"]
-    validation = Validation(network, config, plan.dataset, frames, team)
-    if team.size > 1:
+    validation = Validation(network, config, plan.dataset, frames, replicas)
+    if replicas.size > 1:
         networks.synchronise_norms(network)
-    with team.strategy.scope():
+    with replicas.strategy.scope():
         teacher = networks.teacher_network(config)
         # The user's callbacks count on seeing every epoch.
-        trainer = Trainer(network, config.recipe, sampler, validation, team, not callbacks, teacher)
+        trainer = Trainer(
+            network, config.recipe, sampler, validation, replicas, not callbacks, teacher
+        )
     checkpoint = Checkpoint(run, trainer)
     checkpoint.restore()
-    if not team.is_chief:
+    if not replicas.is_chief:
         trainer.fit(callbacks, on_interrupt=lambda: None)
         return
     run.write_history(trainer.state.history)
@@ -123,7 +130,7 @@ def _train(
     try:
         trainer.fit([*own, *callbacks], on_interrupt=checkpoint.save)
     except Diverged:
-        if (run / "model.keras").exists():
+        if run.model_file.exists():
             _finish(plan, run)
         raise
     _finish(plan, run)
@@ -132,15 +139,14 @@ def _train(
 def _finish(plan: Plan, run: Run) -> None:
     """Exports and scores the best model, as read back from its file."""
     log.info("Exporting and scoring the best model")
-    serving = open_serving(run)
-    engine = Engine("keras", serving.card, serving.run)
+    engine = open_run(run)
     frames = spread(plan.split["val"], THRESHOLD_FRAMES) if plan.config.recipe.confirm else []
     validated = predictions(engine, plan.dataset, frames)
     threshold = choose_threshold(
-        ((truth, result.regions) for _, truth, result in validated), serving.card.class_roles
+        ((truth, result.regions) for _, truth, result in validated), engine.card.class_roles
     )
     run.write_config(run.config.model_copy(update={"object_threshold": threshold}))
-    serving.card = run.card
-    save_saved_model(serving, run / "saved_model")
+    engine.card = engine.serving.card = run.card
+    write_saved_model(engine.serving, run.saved_model)
     part = scored_part(plan.split)
-    score_into(run.path, replace(engine, card=run.card), plan.dataset, part, plan.split[part], run)
+    score_into(run.path, engine, plan.dataset, part, plan.split[part], run)

@@ -98,11 +98,11 @@ def _upsample(layer: Upsample, x: tf.Tensor) -> tf.Tensor:
     batch, height, width, channels = x.shape
     rows, columns = (tf.cast(_interpolation(n, layer), x.dtype) for n in (height, width))
     if channels < FEW_CHANNELS:
-        planes = tf.matmul(
+        maps = tf.matmul(
             tf.reshape(tf.transpose(x, (3, 0, 1, 2)), (-1, width)), columns, False, True
         )
-        planes = tf.matmul(rows, tf.reshape(planes, (channels, batch, height, -1)))
-        return tf.transpose(planes, (1, 2, 3, 0))
+        maps = tf.matmul(rows, tf.reshape(maps, (channels, batch, height, -1)))
+        return tf.transpose(maps, (1, 2, 3, 0))
     x = tf.matmul(columns, tf.reshape(x, (batch * height, width, channels)))
     x = tf.matmul(rows, tf.reshape(x, (batch, height, -1)))
     return tf.reshape(x, (batch, height * layer.factor, width * layer.factor, channels))

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 import keras
 
-from data_tools.pipeline import training_batches
-from data_tools.sampler import Sampler
-from marineseg.errors import Diverged, Interrupted
-from marineseg.recipes import Recipe
-from marineseg.signals import caught_signals
+from data_tools.sampling.pipeline import training_batches
+from data_tools.sampling.sampler import Sampler
+from marineseg.config.recipes import Recipe
+from marineseg.runtime.errors import Diverged, Interrupted
+from marineseg.runtime.signals import caught_signals
 from marineseg.training.optimizers import learning_rate, make_optimizer
+from marineseg.training.replicas import Replicas
 from marineseg.training.step import make_step
-from marineseg.training.team import Team
 from marineseg.training.validation import Validation
 
 # Under a time budget an "epoch" is a period of training between two validations.
@@ -48,7 +48,7 @@ class Trainer:
         recipe: Recipe,
         sampler: Sampler,
         validation: Validation,
-        team: Team,
+        replicas: Replicas,
         join_epochs: bool,
         teacher: keras.Model | None = None,
     ) -> None:
@@ -56,7 +56,7 @@ class Trainer:
         self.recipe = recipe
         self.sampler = sampler
         self.validation = validation
-        self.team = team
+        self.replicas = replicas
         self.optimizer = make_optimizer(recipe, network)
         self.steps_per_epoch = math.ceil(len(sampler.cache) / sampler.batch_size)
         joined = min(PERIOD_STEPS / self.steps_per_epoch, (recipe.epochs or 1) / MIN_EPOCH_PERIODS)
@@ -96,8 +96,8 @@ class Trainer:
             callbacks, model=network, epochs=self.recipe.epochs, steps=steps, verbose=0
         )
         shares = {
-            device: iter(training_batches(self.sampler, state.step, (device, self.team.size)))
-            for device in self.team.local
+            device: iter(training_batches(self.sampler, state.step, (device, self.replicas.size)))
+            for device in self.replicas.local
         }
         hooks.on_train_begin()
         try:
@@ -161,7 +161,7 @@ class Trainer:
 
     def _learn(self, shares: Shares) -> float:
         started = time.perf_counter()
-        images, masks = self.team.deal(lambda device: next(shares[device]))
+        images, masks = self.replicas.distribute(lambda device: next(shares[device]))
         self.state.waited_seconds += time.perf_counter() - started
         loss = float(self._step(images, masks))
         if not math.isfinite(loss):
@@ -179,7 +179,9 @@ class Trainer:
         The clock starts after the first step, so that compiling it costs no budget.
         """
         now = time.perf_counter()
-        seconds, signals = self.team.gather([now - (self._clock or now), max([0, *self._caught])]).T
+        seconds, signals = self.replicas.gather(
+            [now - (self._clock or now), max([0, *self._caught])]
+        ).T
         self._clock, self._signal = now, int(signals.max())
         self.state.seconds += float(seconds[0])
         return float(seconds[0])

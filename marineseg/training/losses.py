@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from data_tools.classes import IGNORE
-from marineseg.recipes import Recipe
-from marineseg.training.team import over_all_devices
+from marineseg.config.recipes import Recipe
+from marineseg.training.replicas import over_all_devices
 
 WINDOW = 32
 # In pixels. It keeps a sliver of an object at a window's edge from counting as a whole one.
@@ -19,16 +19,16 @@ def segmentation_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf
     Dice over the batch makes a rare class weigh as much as the sea. Dice in each window makes
     a far ship weigh as much as a like stretch of a near one's outline.
     """
-    labels, logits = tf.cast(masks, tf.int32), _planes(logits)
+    labels, logits = tf.cast(masks, tf.int32), _classes_first(logits)
     truth = tf.stack([tf.cast(labels == index, tf.float32) for index in range(logits.shape[0])])
     counted = tf.cast(labels != IGNORE, tf.float32)
-    log_chances = _log_softmax(logits)
-    surprise = -tf.reduce_sum(truth * log_chances, axis=0)
+    log_probabilities = _log_softmax(logits)
+    cross_entropy = -tf.reduce_sum(truth * log_probabilities, axis=0)
     if recipe.focal:
-        surprise *= tf.maximum(1 - tf.exp(-surprise), 1e-6) ** recipe.focal
-    loss = _total(surprise) / tf.maximum(_total(counted), 1)
-    chances = tf.exp(log_chances) * counted
-    terms = chances * truth, chances, truth, tf.cast(chances > 0.5, tf.float32)
+        cross_entropy *= tf.maximum(1 - tf.exp(-cross_entropy), 1e-6) ** recipe.focal
+    loss = _total(cross_entropy) / tf.maximum(_total(counted), 1)
+    probabilities = tf.exp(log_probabilities) * counted
+    terms = probabilities * truth, probabilities, truth, tf.cast(probabilities > 0.5, tf.float32)
     sums = list(map(_window_sums, terms))
     if recipe.dice:
         loss += recipe.dice * _mean_over_classes(*_dice(*(_total(term, 1) for term in sums)))
@@ -47,7 +47,7 @@ def outline_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf.Tens
 
 def distillation_loss(taught: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     """The mean divergence from a teacher's softened probabilities (Hinton et al., 2015)."""
-    theirs, own = (_log_softmax(_planes(x) / TEMPERATURE) for x in (taught, logits))
+    theirs, own = (_log_softmax(_classes_first(x) / TEMPERATURE) for x in (taught, logits))
     divergence = tf.reduce_sum(tf.exp(theirs) * (theirs - own), axis=0)
     return TEMPERATURE**2 * _total(divergence) / _total(tf.cast(tf.size(divergence), tf.float32))
 
@@ -56,21 +56,21 @@ def _total(x: tf.Tensor, axis: int | None = None) -> tf.Tensor:
     return over_all_devices(tf.reduce_sum(x, axis))
 
 
-def _planes(logits: tf.Tensor) -> tf.Tensor:
+def _classes_first(logits: tf.Tensor) -> tf.Tensor:
     """With the classes first, every sum runs along long rows."""
     return tf.transpose(logits, (3, 0, 1, 2))
 
 
-def _log_softmax(planes: tf.Tensor) -> tf.Tensor:
-    shifted = planes - tf.stop_gradient(tf.reduce_max(planes, axis=0))
+def _log_softmax(maps: tf.Tensor) -> tf.Tensor:
+    shifted = maps - tf.stop_gradient(tf.reduce_max(maps, axis=0))
     return shifted - tf.math.log(tf.reduce_sum(tf.exp(shifted), axis=0))
 
 
-def _window_sums(planes: tf.Tensor) -> tf.Tensor:
+def _window_sums(maps: tf.Tensor) -> tf.Tensor:
     """[class, window]. Products with 0/1 matrices, whose gradients need no tiling."""
-    classes, _, height, width = planes.shape
+    classes, _, height, width = maps.shape
     rows, columns = (tf.one_hot(tf.range(n) // WINDOW, -(-n // WINDOW)) for n in (height, width))
-    across = tf.reshape(planes, (-1, width)) @ columns
+    across = tf.reshape(maps, (-1, width)) @ columns
     sums = tf.matmul(rows, tf.reshape(across, (-1, height, columns.shape[1])), transpose_a=True)
     return tf.reshape(sums, (classes, -1))
 

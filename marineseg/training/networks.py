@@ -4,16 +4,15 @@ import keras
 
 from blocks_tf.simplify import simplified
 from data_tools import InputError
-from marineseg.keras_file import all_layers, load_network
-from marineseg.models import build_model
-from marineseg.run_folder import Run, RunConfig
+from marineseg.models.keras_file import all_layers, load_network
+from marineseg.models.registry import build_model
+from marineseg.runs.folder import Run, RunConfig
 from marineseg.training import hardware, weights
 from marineseg.training.own_model import adapted
 
 
 def starting_network(config: RunConfig, run: Run, own: keras.Model | None) -> keras.Model:
     """Call it in the strategy's scope."""
-    keras.utils.set_random_seed(config.training_seed)
     if not config.own_model:
         network = _build(config, config)
     elif run.start_file.exists():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from marineseg.recipes import Recipe
+from marineseg.config.recipes import Recipe
 
 MOMENTUM = 0.9
 # Shorter than Adam's usual memory of 0.999, which outlasts a whole run on a CPU.
@@ -30,12 +30,17 @@ class Slots(NamedTuple):
     square: tf.Variable
 
 
-class FusedAdamW(keras.optimizers.Optimizer):
-    """AdamW in one kernel a variable, where Keras's takes a dozen. Only kernels decay."""
+class _Fused(keras.optimizers.Optimizer):
+    def __init__(self, learning_rate: float, decay: float, **options: Any) -> None:
+        super().__init__(learning_rate=learning_rate, **options)
+        self.decay = decay
 
-    def __init__(self, learning_rate: float, decay: float) -> None:
-        super().__init__(learning_rate=learning_rate)
-        self.decay_rate = decay
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "decay": self.decay}
+
+
+class FusedAdamW(_Fused):
+    """AdamW in one kernel a variable, where Keras's takes a dozen. Only kernels decay."""
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
@@ -46,7 +51,7 @@ class FusedAdamW(keras.optimizers.Optimizer):
             self.build(trainable_variables)
         rate = tf.convert_to_tensor(self.learning_rate)
         weights = [variable.value for variable in trainable_variables]
-        kept = 1 - rate * self.decay_rate
+        kept = 1 - rate * self.decay
         for kernel in (weight for weight in weights if len(weight.shape) > 1):
             kernel.assign(kernel * kept)
         self.iterations.assign(self.iterations + 1)
@@ -124,13 +129,8 @@ def orthogonalised(stacks: Sequence[tf.Tensor], side: int) -> list[tf.Tensor]:
     return [x @ own if is_tall else own @ x for (x, is_tall), own in zip(pairs, parts, strict=True)]
 
 
-class FusedSGD(keras.optimizers.Optimizer):
+class FusedSGD(_Fused):
     """Keras's SGD with momentum, but for gradients that are already summed over the devices."""
-
-    def __init__(self, learning_rate: float, decay: float) -> None:
-        super().__init__(learning_rate=learning_rate)
-        # Decay outside the momentum, of a size that equals the usual L2 term inside it.
-        self.decay_rate = decay / (1 - MOMENTUM)
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
@@ -142,7 +142,8 @@ class FusedSGD(keras.optimizers.Optimizer):
         slots = zip(trainable_variables, grads, self.velocities, strict=True)
         for variable, gradient, velocity in slots:
             weight = variable.value
-            weight.assign(weight * (1 - rate * self.decay_rate))
+            # Decay outside the momentum, of a size that equals the usual L2 term inside it.
+            weight.assign(weight * (1 - rate * (self.decay / (1 - MOMENTUM))))
             tf.raw_ops.ResourceApplyKerasMomentum(
                 var=weight.handle,
                 accum=velocity.value.handle,

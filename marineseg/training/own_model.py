@@ -8,11 +8,11 @@ import numpy as np
 
 from blocks_tf.resize import CropLike, ResizeLike, padded_input
 from data_tools import InputError
-from marineseg.keras_file import load_network, save_network
-from marineseg.run_folder import RunConfig
+from marineseg.models.keras_file import load_network, save_network
+from marineseg.runs.folder import MODEL_FILE, RunConfig
 
 PROBE_SIDE = 64
-SMALLEST_CHANCE = 1e-7
+SMALLEST_PROBABILITY = 1e-7
 
 
 def adapted(model: keras.Model, config: RunConfig) -> keras.Model:
@@ -31,12 +31,12 @@ def adapted(model: keras.Model, config: RunConfig) -> keras.Model:
     x = model(padded)
     if answer.min() >= 0 and np.allclose(answer.sum(-1), 1, atol=0.02):
         # It ends in a softmax, and a second one would keep it from learning.
-        x = keras.ops.log(keras.ops.cast(x, "float32") + SMALLEST_CHANCE)
+        x = keras.ops.log(keras.ops.cast(x, "float32") + SMALLEST_PROBABILITY)
     if answer.shape[1:3] != probe[1:3]:
         x = ResizeLike(dtype="float32")([x, padded])
     network = keras.Model(image, CropLike(dtype="float32")([x, image]), name=config.model)
     with tempfile.TemporaryDirectory() as folder:
-        save_network(network, file := Path(folder, "model.keras"))
+        save_network(network, file := Path(folder, MODEL_FILE))
         try:
             return load_network(file)
         except InputError as error:

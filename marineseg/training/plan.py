@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, cast
 
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.classes import class_colours
+from data_tools.files import PathLike, Paths
 from data_tools.images import Size
-from data_tools.reader import PathLike, Paths
-from data_tools.splits import Split
-from marineseg.card import Card
-from marineseg.models import OWN_MODEL, model_entry
-from marineseg.roles import class_roles, decide_roles, stated_roles
-from marineseg.run_folder import Run, RunConfig
-from marineseg.runtime import log
-from marineseg.settings import apply_settings
-from marineseg.training.fitting import fit_to_data, fit_to_model
+from data_tools.splitting.splits import Split
+from marineseg.config.settings import apply_settings
+from marineseg.metrics.roles import class_roles, decide_roles, stated_roles
+from marineseg.models.registry import OWN_MODEL, model_entry
+from marineseg.runs.card import Card
+from marineseg.runs.folder import Run, RunConfig
+from marineseg.runtime.startup import log
+from marineseg.training.auto_size import size_for_data, size_for_model
 from marineseg.training.frames import checked_split, data_folders
 from marineseg.version import __version__
 
@@ -82,11 +82,11 @@ def plan_new(request: Request) -> Plan:
     if teacher:
         _check_teacher(teacher, dataset)
     if own is not None:
-        asked = fit_to_model(asked, own, dataset)
+        asked = size_for_model(asked, own, dataset)
     split = checked_split(dataset, asked, seed, [run for run in (parent, teacher) if run])
     inherited = {k: v for k, v in (parent.config.roles if parent else {}).items() if v != "unknown"}
     roles = decide_roles(dataset, inherited | stated_roles(dataset.classes, request.roles))
-    recipe = fit_to_data(asked, dataset, split["train"], class_roles(dataset.classes, roles))
+    recipe = size_for_data(asked, dataset, split["train"], class_roles(dataset.classes, roles))
     card = Card(
         model=str(name),
         own_model=own is not None,
@@ -143,11 +143,11 @@ def plan_resumed(run: Run, request: Request) -> Plan:
             f"The frames in {dataset.location} are not those that {run.path} was started on. "
             f"Restore them, or start a new run from it with --init {run.path}."
         )
-    if (run / "split.json").exists():
+    if run.split_file.exists():
         split = run.split(dataset)
     else:
         split = checked_split(dataset, recipe, config.seed, config.parents)
-    recipe = fit_to_data(recipe, dataset, split["train"], config.class_roles)
+    recipe = size_for_data(recipe, dataset, split["train"], config.class_roles)
     asked = {**dict(recipe), **dict(architecture), "model": request.model, "seed": request.seed}
     stored = {**dict(config.recipe), **dict(saved), "model": config.model, "seed": config.seed}
     asked["teacher"] = request.teacher and str(Path(request.teacher).resolve())
@@ -170,7 +170,7 @@ def _check_parent(parent: Run, request: Request) -> None:
         raise InputError(f"{parent.path} holds {parent.config.model}. Give that as --model.")
     if request.pretrained:
         raise InputError("Give either --init or --pretrained: each sets the starting weights.")
-    log.info("Starting from %s", parent.model_file)
+    log.info("Starting from %s", parent.trained_model_file)
 
 
 def _check_teacher(teacher: Run, dataset: Dataset) -> None:
@@ -179,7 +179,7 @@ def _check_teacher(teacher: Run, dataset: Dataset) -> None:
             f"{teacher.path} cannot teach {', '.join(map(repr, unknown))}. Give --teacher a "
             "run that was trained on all of this data's classes."
         )
-    log.info("Learning also from %s", teacher.model_file)
+    log.info("Learning also from %s", teacher.trained_model_file)
 
 
 def _weights_source(

@@ -6,12 +6,12 @@ import keras
 import tensorflow as tf
 
 from blocks_tf.side_outputs import SideOutput
-from marineseg.recipes import Recipe
-from marineseg.runtime import has_gpu
+from marineseg.config.recipes import Recipe
+from marineseg.runtime.startup import has_gpu
 from marineseg.training import hardware
 from marineseg.training.kernels import with_fused_kernels
 from marineseg.training.losses import distillation_loss, outline_loss, segmentation_loss
-from marineseg.training.team import over_all_devices
+from marineseg.training.replicas import over_all_devices
 
 
 def side_outputs(network: keras.Model) -> list[SideOutput]:

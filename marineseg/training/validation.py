@@ -10,15 +10,16 @@ import numpy as np
 from data_tools import Dataset, Frame
 from data_tools.classes import IGNORE
 from data_tools.levels import conform
-from marineseg.evaluation.obstacles import Obstacles, obstacle_scores
-from marineseg.evaluation.pixels import confusion, pixel_scores
-from marineseg.evaluation.scores import Counts, add_up
-from marineseg.inference.serving import Serving
-from marineseg.objects import find_regions
-from marineseg.overlap import in_background
-from marineseg.pictures import comparison
-from marineseg.run_folder import RunConfig
-from marineseg.training.team import Team
+from marineseg.display.pictures import comparison
+from marineseg.engines.serving import Serving
+from marineseg.engines.tensorflow_engines import KerasEngine
+from marineseg.metrics.objects import find_regions
+from marineseg.metrics.obstacles import Obstacles, obstacle_scores
+from marineseg.metrics.pixels import confusion, pixel_scores
+from marineseg.metrics.scores import Counts, add_up
+from marineseg.runs.folder import RunConfig
+from marineseg.runtime.prefetching import prefetch
+from marineseg.training.replicas import Replicas
 
 PICTURES = 4
 PICTURE_WIDTH = 480
@@ -33,23 +34,23 @@ class Validation:
         config: RunConfig,
         dataset: Dataset,
         frames: Sequence[Frame],
-        team: Team,
+        replicas: Replicas,
     ) -> None:
         self.config = config
         self.dataset = dataset
-        self.team = team
-        self.frames = frames[team.worker :: team.workers]
+        self.replicas = replicas
+        self.frames = frames[replicas.worker :: replicas.workers]
         self.pictures: list[np.ndarray] = []
         self._roles = config.class_roles
-        self._serving = Serving(network, config)
+        self._engine = KerasEngine(Serving(network, config))
 
     def run(self) -> dict[str, float]:
         config, dataset, self.pictures = self.config, self.dataset, []
         # Counts of nothing, as a worker may have no frame.
         total = self._counts(np.full((1, 1), IGNORE, np.uint8), np.zeros((1, 1), np.uint8))
-        loaded = in_background((dataset.image(frame), dataset.mask(frame)) for frame in self.frames)
+        loaded = prefetch((dataset.image(frame), dataset.mask(frame)) for frame in self.frames)
         for index, (image, truth) in enumerate(loaded):
-            mask = self._serving.run(conform(image, config.channels, config.bits)[None])[0][0]
+            mask = self._engine.run(conform(image, config.channels, config.bits)[None])[0][0]
             total = add_up([total, self._counts(truth, mask)])
             if index % math.ceil(len(self.frames) / PICTURES) == 0:
                 panels = comparison(image, truth, mask, config.colours, PICTURE_WIDTH)
@@ -73,7 +74,7 @@ class Validation:
     def _scores(self, own: Counts) -> dict[str, Any]:
         """Of all workers' frames together."""
         total = {
-            key: self.team.gather(value.ravel()).sum(0).astype(np.int64).reshape(value.shape)
+            key: self.replicas.gather(value.ravel()).sum(0).astype(np.int64).reshape(value.shape)
             for key, value in own.items()
         }
         pixels = pixel_scores(total["confusion"], self.config.classes)

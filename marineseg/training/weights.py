@@ -9,9 +9,9 @@ import safetensors.numpy
 from blocks_tf.resize import CLASSIFIER
 from blocks_tf.timm_weights import load_timm_weights
 from data_tools import InputError
-from marineseg.keras_file import load_network
-from marineseg.run_folder import Run, RunConfig
-from marineseg.runtime import forbid_telemetry
+from marineseg.models.keras_file import load_network
+from marineseg.runs.folder import Run, RunConfig
+from marineseg.runtime.startup import without_telemetry
 
 
 def load_imagenet(network: keras.Model, source: str) -> None:
@@ -26,8 +26,8 @@ def load_imagenet(network: keras.Model, source: str) -> None:
         ) from None
 
 
+@without_telemetry()
 def _download(repository: str) -> str:
-    forbid_telemetry()
     import huggingface_hub
 
     try:
@@ -42,7 +42,7 @@ def _download(repository: str) -> str:
 
 def load_run(network: keras.Model, parent: Run, config: RunConfig) -> None:
     """Copies a run's weights. Classes are matched by name, and new ones start afresh."""
-    source = load_network(parent.model_file)
+    source = load_network(parent.trained_model_file)
     mismatch = InputError(
         f"The model's settings differ from those of {parent.path}. Leave them out."
     )

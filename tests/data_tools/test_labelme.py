@@ -8,8 +8,8 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 
 from data_tools import InputError, open_dataset
-from data_tools.labelme import rasterise
-from data_tools.labelme_writer import mask_to_shapes
+from data_tools.formats.labelme.shapes import rasterise
+from data_tools.formats.labelme.writer import mask_to_shapes
 from tests.labelme_shapes import encoded, shapes
 from tests.support import SHIP, save, scene, shape, shared, write_labelme
 

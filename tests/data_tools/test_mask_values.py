@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from data_tools import InputError, open_dataset
-from data_tools.masks import write_mask
-from data_tools.splits import split_dataset
+from data_tools.formats.masks.files import write_mask
+from data_tools.splitting.splits import split_dataset
 from tests.data_tools.test_mask_folders import COLOURS, with_palette
 from tests.support import save, scene, shape, write_labelme
 

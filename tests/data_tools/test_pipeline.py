@@ -4,12 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from data_tools import cache, open_dataset
-from data_tools.augment import Augmentation, random_view
-from data_tools.cache import FrameCache
-from data_tools.pipeline import training_batches
-from data_tools.sampler import Sampler
-from data_tools.scale import working_size
+from data_tools import open_dataset
+from data_tools.sampling import cache
+from data_tools.sampling.augment import Augmentation, random_view
+from data_tools.sampling.cache import FrameCache
+from data_tools.sampling.pipeline import training_batches
+from data_tools.sampling.sampler import Sampler
+from data_tools.sampling.scale import working_size
 from tests.support import save, scene, shape, write_labelme
 
 geometric = st.builds(Augmentation, st.booleans(), st.booleans(), st.floats(0, 1), st.floats(1, 2))

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data_tools import Dataset, Frame, open_dataset
-from data_tools.labels import Findings
-from data_tools.splits import split_dataset, withhold
-from data_tools.survey import Survey
+from data_tools.formats.labels import Findings
+from data_tools.splitting.splits import split_dataset, withhold
+from data_tools.statistics import FrameStatistics
 from tests.support import save, scene
 
 
@@ -22,11 +22,14 @@ def clip(name, count, drift, seed=0):
         looks = looks[0] + np.cumsum(random.normal(0, drift, looks.shape), 0)
     pictures = [row.tobytes().hex() for row in looks.clip(0, 255).astype(np.uint8)]
     # The labels differ from frame to frame, so that none is a copy.
-    surveys = (
-        Survey(8, 8, 3, 8, picture, {}, {}, [], False, random.bytes(256).hex(), index)
+    measured = (
+        FrameStatistics(8, 8, 3, 8, picture, {}, {}, [], False, random.bytes(256).hex(), index)
         for index, picture in enumerate(pictures)
     )
-    return [Frame(f"{name}{index}.jpg", None, survey, None) for index, survey in enumerate(surveys)]
+    return [
+        Frame(f"{name}{index}.jpg", None, statistics, None)
+        for index, statistics in enumerate(measured)
+    ]
 
 
 def dataset(frames, layout="labelme"):

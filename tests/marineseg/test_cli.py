@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from marineseg.models import MODELS
+import marineseg
+from marineseg.models.registry import MODELS
 from marineseg.training.frames import data_folders
 from tests.support import ROOT, SHIP, python, scene, shape, write_labelme
 
@@ -97,3 +98,32 @@ def test_inspect_lists_problems_and_duplicates_and_escapes_labels(tmp_path):
     page = (tmp_path / "inspect.html").read_text()
     assert "bad.json" in page and "&lt;script&gt;" in page and "<script>" not in page
     assert np.unique(Image.open("labels/a.png")).tolist() == [0, 1]
+
+
+def test_help_and_version_need_no_tensorflow_and_describe_the_settings():
+    assert command("--version").stdout.split() == ["marineseg", marineseg.__version__]
+    for name in ("train", "predict", "inspect", "reproduce"):
+        assert not re.search(r"<\w|more_changes", command(f"{name} -h").stdout)
+    described = marineseg.Recipe.model_fields["focal"].description
+    assert described in command("train -h").stdout
+    assert described in command("train --model unet --set dice=1 fokal=2").stderr
+
+
+def test_the_library_leaves_its_callers_process_as_it_was(harbour):
+    script = f"""
+import os, random, sys, numpy as np, marineseg
+def state():
+    ours = {{key: os.environ.get(key) for key in ("KERAS_BACKEND", "TF_CPP_MIN_LOG_LEVEL",
+        "TF_FORCE_GPU_ALLOW_GROWTH", "ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY")}}
+    return ours, np.random.get_state()[1].tolist(), sys.modules.get("openvino_telemetry", "free")
+def draw_after_training():
+    random.seed()
+    run = marineseg.train("ca2hrnet-lite", "{harbour}", recipe=marineseg.Recipe(epochs=1), width=4)
+    return run, random.random()
+before = state()
+(run, first), (_, second) = draw_after_training(), draw_after_training()
+marineseg.load(run)
+assert state() == before and first != second and run.config.recipe.optimizer == "muon"
+"""
+    result = python("-c", script, KERAS_BACKEND="jax", TF_CPP_MIN_LOG_LEVEL="1")
+    assert result.returncode == 0, result.stderr

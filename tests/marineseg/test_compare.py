@@ -6,21 +6,22 @@ import pytest
 from scipy import stats
 
 import marineseg
-from marineseg.evaluation.tallies import Tally, mean_iou, paired_difference
+from marineseg.evaluation.comparison import current_counts
+from marineseg.metrics.frame_counts import FrameCounts, mean_iou, paired_difference
 from tests.support import save, scene
 
 HARDNESS = np.random.default_rng(0).uniform(0, 400, 60)
 
 
-def tally(seed, handicap=0, blocks=range(60)):
+def frame_counts(seed, handicap=0, blocks=range(60)):
     """Frames that differ far more from each other than two models do on any one."""
     wrong = (HARDNESS + np.random.default_rng(seed).uniform(0, 20, 60) + handicap).round()
     sides = np.stack([1000 - wrong, 0 * wrong + 1000, 0 * wrong + 1000], 1)
-    return Tally("", [], list(blocks), np.stack([sides, sides], 2).astype(int))
+    return FrameCounts("", [], list(blocks), np.stack([sides, sides], 2).astype(int))
 
 
 def test_the_interval_is_scipys_paired_bootstrap():
-    ours, theirs = tally(1, 8), tally(2)
+    ours, theirs = frame_counts(1, 8), frame_counts(2)
 
     def difference(frames):
         return mean_iou(ours.counts[frames].sum(0)) - mean_iou(theirs.counts[frames].sum(0))
@@ -33,22 +34,27 @@ def test_the_interval_is_scipys_paired_bootstrap():
 
 
 def test_equal_models_are_seldom_told_apart():
-    verdicts = [paired_difference([tally(n)], [tally(n + 100)]).verdict for n in range(1, 101)]
+    verdicts = [
+        paired_difference([frame_counts(n)], [frame_counts(n + 100)]).verdict for n in range(1, 101)
+    ]
     assert 88 <= verdicts.count("within noise") < 100
 
 
 def test_spread_between_runs_counts_as_noise_and_one_block_decides_nothing():
-    unsteady, steady = [tally(1, -30), tally(2, 10)], [tally(3), tally(4)]
+    unsteady, steady = (
+        [frame_counts(1, -30), frame_counts(2, 10)],
+        [frame_counts(3), frame_counts(4)],
+    )
     assert paired_difference(unsteady[:1], steady[:1]).verdict == "better"
     assert paired_difference(unsteady, steady).verdict == "within noise"
-    assert paired_difference([tally(1)], [tally(2, blocks=[0] * 60)]).interval is None
+    assert paired_difference([frame_counts(1)], [frame_counts(2, blocks=[0] * 60)]).interval is None
 
 
 def test_a_run_is_level_with_its_export(run, harbour):
     marineseg.evaluate(run / "saved_model", out="scored")
     comparison = marineseg.compare([run, "scored"])
     assert comparison.differences[1].verdict == "within noise"
-    assert mean_iou(Tally.read(run.path).counts.sum(0)) == pytest.approx(run.metrics["miou"])
+    assert mean_iou(current_counts(run.path).counts.sum(0)) == pytest.approx(run.metrics["miou"])
     assert "same 4 frames" in str(comparison)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import marineseg
 from benchmarks.crashes import same_weights
-from marineseg.run_folder import Run
+from marineseg.runs.folder import Run
 from tests.support import python, read_until, start, train_command, train_tiny
 
 pytestmark = pytest.mark.xdist_group("crashes")

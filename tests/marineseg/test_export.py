@@ -8,12 +8,13 @@ import pytest
 import marineseg
 from data_tools.images import fit_within, resize
 from data_tools.levels import to_levels
-from marineseg.evaluation.pixels import pixel_scores
-from marineseg.inference import exporting
-from marineseg.inference.agreement import Agreement
-from marineseg.inference.converters import WRITERS
-from marineseg.inference.formats import SUFFIXES
-from marineseg.inference.serving import Serving
+from marineseg.engines.formats import SUFFIXES
+from marineseg.engines.serving import Serving
+from marineseg.engines.tensorflow_engines import KerasEngine
+from marineseg.exporting import parity
+from marineseg.exporting.converters import WRITERS
+from marineseg.exporting.parity import Agreement
+from marineseg.metrics.pixels import pixel_scores
 from tests.equations import assert_close, softmax
 from tests.support import card, python, scene, train_command, train_tiny
 
@@ -53,8 +54,8 @@ def test_converted_models_load_neither_tensorflow_nor_telemetry(exports, harbour
 import os, sys, marineseg
 for path in {[str(exports[name].path) for name in CONVERTED]}:
     assert marineseg.predict(path, "{harbour}/images/val", "out").frames == 4
-assert "tensorflow" not in sys.modules and not sys.modules["openvino_telemetry"]
-assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+assert not any(name.startswith(("tensorflow", "openvino_telemetry")) for name in sys.modules)
+assert os.environ["ORT_DISABLE_TELEMETRY"] == "0"
 """
     result = python("-c", script, ORT_DISABLE_TELEMETRY="0")
     assert result.returncode == 0, result.stderr
@@ -63,7 +64,7 @@ assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 @pytest.mark.parametrize("name", CONVERTED)
 def test_int8_is_calibrated_and_close(name, run, exports, monkeypatch):
     # Four tiny validation frames are too noisy for the real limit.
-    monkeypatch.setattr(exporting, "MAX_INT8_LOSS", 0.03)
+    monkeypatch.setattr(parity, "MAX_INT8_LOSS", 0.03)
     quantised = marineseg.export(run, name, f"model{SUFFIXES[name]}", int8=True)
     assert quantised.agreement.pixels > 0.97
     ours, plain = (
@@ -94,7 +95,7 @@ def test_the_int8_limits(after, fault):
     before, after = (
         pixel_scores(np.array(matrix), "ab") for matrix in ([[1000, 0], [0, 1000]], after)
     )
-    verdict = exporting.int8_fault(Agreement(1, 1, {}, after, before))
+    verdict = parity.int8_fault(Agreement(1, 1, {}, after, before))
     assert verdict is None if fault is None else fault in verdict
 
 
@@ -106,7 +107,7 @@ def test_a_transformer_baseline_exports_to_onnx(harbour):
 def test_a_failed_export_leaves_nothing_and_an_old_one_stays(run, exports, tmp_path, monkeypatch):
     with pytest.raises(marineseg.InputError, match="already exists"):
         marineseg.export(run, "onnx", exports["onnx"].path)
-    monkeypatch.setattr(exporting, "MIN_PIXEL_AGREEMENT", 1.1)
+    monkeypatch.setattr(parity, "MIN_PIXEL_AGREEMENT", 1.1)
     with pytest.raises(marineseg.ExportFailed):
         marineseg.export(run, "openvino", "model")
     assert not list(tmp_path.iterdir())
@@ -131,7 +132,7 @@ def test_serving_prepares_frames_as_training_does_whole_or_tiled(run, bits, tile
     levels = to_levels(resize(frame, fit_within((120, 200), card.size)))
     logits = resize((levels.astype(np.float32) - 115) / 58, (120, 200))
     expected = softmax(np.concatenate([logits, 0 * logits], -1))
-    assert_close(Serving(pointwise, card).run(frame[None])[1][0], expected, 0.005)
+    assert_close(KerasEngine(Serving(pointwise, card)).run(frame[None])[1][0], expected, 0.005)
 
 
 def test_a_run_folder_gets_a_faster_engine_that_is_remembered(run):
@@ -152,7 +153,7 @@ def test_wide_and_tall_frames_are_centred_with_their_edges_drawn_out():
     for size, margins in (((37, 64), ((13, 14), (0, 0))), ((64, 20), ((0, 0), (22, 22)))):
         frame = scene(0, size)[0][..., 0]
         expected = (np.pad(frame, margins, "edge").mean() - 115) / 58
-        first, second = serving.run(frame[None, ..., None])[1][0, 0, 0]
+        first, second = KerasEngine(serving).run(frame[None, ..., None])[1][0, 0, 0]
         assert np.log(first / second) == pytest.approx(expected, abs=1e-4)
 
 

@@ -14,11 +14,11 @@ from PIL import Image
 
 import marineseg
 from data_tools import open_dataset
-from data_tools.cache import FrameCache
-from data_tools.labelme import rasterise
+from data_tools.formats.labelme.shapes import rasterise
+from data_tools.sampling.cache import FrameCache
 from marineseg.cli import main
-from marineseg.evaluation.tallies import Tally
-from marineseg.runtime import log
+from marineseg.evaluation.comparison import current_counts
+from marineseg.runtime.startup import log
 from tests.labelme_shapes import encoded
 from tests.support import save, scene, shape, train_tiny, write_labelme
 
@@ -137,7 +137,7 @@ def test_every_form_gives_the_clean_files_result(write, exports, command):
     expected = [marineseg.load(model).predict(IMAGE).mask] * count
     assert command("evaluate", model, "--data", "data", "--out", "scored")[0] == 0
     assert np.array_equal(masks_in("scored/masks"), expected)
-    assert len(np.unique(Tally.read(Path("scored")).counts, axis=0)) == 1
+    assert len(np.unique(current_counts(Path("scored")).counts, axis=0)) == 1
     frames = "data/images" if write is write_mask_forms else "data"
     assert command("predict", model, frames, "--out", "predicted")[0] == 0
     assert np.array_equal(masks_in("predicted/masks"), expected)

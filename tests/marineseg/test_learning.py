@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from marineseg.recipes import CGSEGNET_PAPER, Recipe
+from marineseg.config.recipes import CGSEGNET_PAPER, Recipe
 from marineseg.training.losses import distillation_loss, outline_loss, segmentation_loss
 from marineseg.training.optimizers import FusedAdamW, FusedSGD, Muon, learning_rate
 from tests.equations import assert_close, features, softmax
@@ -24,10 +24,12 @@ def loss(masks, logits, **terms):
 
 @pytest.mark.parametrize("focal", [0, 2])
 def test_cross_entropy_and_dice_match_numpy(focal):
-    chances, truth = softmax(LOGITS)[MASKS != 255], np.eye(3)[MASKS[MASKS != 255]]
-    right = (chances * truth).sum(1)
+    probabilities, truth = softmax(LOGITS)[MASKS != 255], np.eye(3)[MASKS[MASKS != 255]]
+    right = (probabilities * truth).sum(1)
     entropy = np.mean(-np.log(right) * (1 - right) ** focal)
-    dice = np.mean(1 - (2 * (chances * truth).sum(0) + 4) / ((chances + truth).sum(0) + 4))
+    dice = np.mean(
+        1 - (2 * (probabilities * truth).sum(0) + 4) / ((probabilities + truth).sum(0) + 4)
+    )
     assert loss(MASKS, LOGITS, focal=focal) == pytest.approx(entropy, rel=1e-4)
     assert loss(MASKS, LOGITS, focal=focal, dice=2) == pytest.approx(entropy + 2 * dice, rel=1e-4)
 
@@ -137,3 +139,17 @@ def test_schedules():
         learning_rate(Recipe(learning_rate=1), done) for done in (0, 0.05, 0.5, 1)
     )
     assert (start, middle) == pytest.approx((0.1, 0.5)) and peak > 0.99 and 0 < end < 0.01
+
+
+def test_muon_takes_a_wide_kernel_in_blocks_of_rows():
+    gradient = np.random.default_rng(0).normal(size=(1, 1, 320, 272)).astype(np.float32)
+    variable = keras.Variable(np.zeros_like(gradient))
+    Muon(1.0, 0).apply([tf.constant(gradient)], [variable])
+    blocks = [newton_schulz(block.astype(float)) for block in gradient.reshape(5, 64, 272)]
+    assert_close(variable, -0.2 * 272**0.5 * np.reshape(blocks, gradient.shape), 1e-3)
+
+
+@pytest.mark.parametrize("kind", [FusedAdamW, Muon, FusedSGD])
+def test_an_optimizer_comes_back_from_its_config(kind):
+    copy = kind.from_config(kind(0.25, 0.5).get_config())
+    assert (type(copy), float(copy.learning_rate), copy.decay) == (kind, 0.25, 0.5)

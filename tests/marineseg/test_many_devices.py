@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from marineseg import InputError
-from marineseg.keras_file import all_layers, load_network, save_network
-from marineseg.models import MODELS, build_model
-from marineseg.recipes import Recipe
-from marineseg.run_folder import Run
-from marineseg.training.fitting import spread_over
+from marineseg.config.recipes import Recipe
+from marineseg.models.keras_file import all_layers, load_network, save_network
+from marineseg.models.registry import MODELS, build_model
+from marineseg.runs.folder import Run
+from marineseg.training.auto_size import size_for_replicas
 from marineseg.training.networks import synchronise_norms
 from tests.support import checkpoint, python, read_until, start, tiny, train_command, write_harbour
 
@@ -137,8 +137,8 @@ def test_norms_inside_layers_are_synchronised_but_not_in_the_saved_file():
 
 def test_every_device_gets_an_image():
     recipe = Recipe(batch_size=32, mosaic=16)
-    assert spread_over(recipe, 2, grow_batch=False) == recipe
-    assert spread_over(recipe, 8, grow_batch=True) == Recipe(batch_size=256, mosaic=16)
-    assert np.gcd(spread_over(recipe, 8, grow_batch=False).mosaic, 32) <= 4
+    assert size_for_replicas(recipe, 2, grow_batch=False) == recipe
+    assert size_for_replicas(recipe, 8, grow_batch=True) == Recipe(batch_size=256, mosaic=16)
+    assert np.gcd(size_for_replicas(recipe, 8, grow_batch=False).mosaic, 32) <= 4
     with pytest.raises(InputError, match="among 64 devices"):
-        spread_over(recipe, 64, grow_batch=False)
+        size_for_replicas(recipe, 64, grow_batch=False)

@@ -9,9 +9,10 @@ import pytest
 import tensorflow as tf
 
 import marineseg
-from marineseg.inference.converters import write_openvino
-from marineseg.inference.serving import Serving, for_inference, save_saved_model
-from marineseg.models import MODELS, build_model
+from blocks_tf.simplify import simplified
+from marineseg.engines.serving import Serving
+from marineseg.exporting.converters import write_openvino, write_saved_model
+from marineseg.models.registry import MODELS, build_model
 from marineseg.training.hardware import dtype_policy
 from marineseg.training.kernels import with_fused_kernels
 from marineseg.training.optimizers import make_optimizer
@@ -101,18 +102,20 @@ def test_the_saved_model_and_the_engine_of_predict_keep_the_result(name, tmp_pat
     # ISNet and MSAFFNet enlarge maps of 8 channels, which must not be taken for logits.
     network = build(name, classes=8)
     card = support.card(tuple("abcdefgh"), (64, 64), tile=64)
-    serving = for_inference(network, card)
+    serving = Serving(simplified(network), card)
     assert len(serving.network.non_trainable_weights) < max(
         len(network.non_trainable_weights) / 2, 1
     )
-    save_saved_model(serving, tmp_path / "saved")
+    write_saved_model(serving, tmp_path / "saved")
     frames = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8)
     served = tf.saved_model.load(tmp_path / "saved").signatures["serving_default"](image=frames)
     standard = (frames.astype(np.float32) - 115) * np.float32(1 / 58)
     assert_close(served["probabilities"], tf.nn.softmax(network(standard)), 1e-3)
     write_openvino(Serving(serving.network, card, batch=1), tmp_path / "model.xml", ())
-    predicted = marineseg.load(tmp_path / "model.xml").predict(frames[0])
+    predictor = marineseg.load(tmp_path / "model.xml")
+    predicted = predictor.predict(frames[0])
     assert_close(predicted.probabilities, served["probabilities"][0], 1e-3)
+    assert "_whole" not in vars(predictor.engine), "only the network itself should have run"
 
 
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
@@ -124,12 +127,12 @@ def test_every_model_loads_and_runs_in_a_fresh_process(backend):
         network.save(f"{name}.keras")
         expected[name] = network(IMAGES[:, :40, :50])
     script = f"""
-import keras, numpy as np, marineseg.models
-marineseg.models.register_layers()
-assert keras.backend.backend() == {backend!r}
+import os, numpy as np, marineseg
 for name in {list(MODELS)}:
-    model = keras.saving.load_model(name + ".keras")
+    model = marineseg.load_network(name + ".keras")
     np.save(name, model.predict_on_batch(np.load("images.npy")))
+import keras
+assert keras.backend.backend() == os.environ["KERAS_BACKEND"] == {backend!r}
 """
     result = python("-c", script, KERAS_BACKEND=backend, JAX_DISABLE_MOST_OPTIMIZATIONS="1")
     assert result.returncode == 0, result.stderr

@@ -5,7 +5,7 @@ import math
 import keras
 import pytest
 
-from marineseg.models import MODELS, build_model
+from marineseg.models.registry import MODELS, build_model
 
 
 def millions(name, classes=2, channels=3, **settings):

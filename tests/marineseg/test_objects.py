@@ -10,11 +10,11 @@ import pytest
 
 import marineseg
 from data_tools import open_dataset
-from marineseg.evaluation.threshold import choose_threshold
-from marineseg.inference.serving import Serving, save_saved_model
-from marineseg.inspection import inspect_data
-from marineseg.objects import find_regions
-from marineseg.roles import class_roles, decide_roles
+from marineseg.engines.serving import Serving
+from marineseg.exporting.converters import write_saved_model
+from marineseg.metrics.objects import find_regions
+from marineseg.metrics.roles import class_roles, decide_roles
+from marineseg.metrics.threshold import choose_threshold
 from tests.support import card, save, scene, train_tiny, write_harbour
 
 SHIPS = class_roles(("background", "ship"))
@@ -74,7 +74,7 @@ def test_the_threshold_drops_false_alarms_within_the_limit_on_lost_recall():
 def test_the_threshold_thins_the_list_and_its_scores_but_not_the_mask():
     pixels = keras.Input((None, None, 1))
     brightness = keras.Model(pixels, keras.ops.concatenate([0 * pixels, 3 * pixels], -1))
-    save_saved_model(
+    write_saved_model(
         Serving(brightness, card(SHIPS.classes, (128, 192), channels=1)), model := Path("m")
     )
     image, mask = np.zeros((2, 128, 192), np.uint8)
@@ -104,4 +104,4 @@ def test_inspect_counts_the_objects_that_are_scored(exports):
     Path("data/classes.txt").write_text("obstacle\nwater\nsky\n")
     by_width = marineseg.evaluate(exports["onnx"].path, "data")["objects"]["by_width"]
     counts = [row["found"] + row["missed"] for row in by_width.values()]
-    assert inspect_data("data", Path("page.html")).tables[0].rows[0][2:] == counts == [48, 1, 0, 0]
+    assert marineseg.inspect("data").tables[0].rows[0][2:] == counts == [48, 1, 0, 0]

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from data_tools.masks import write_mask
-from marineseg.inference import ledger
+from data_tools.formats.masks.files import write_mask
+from marineseg.inference.outputs import ledger
 from tests.predicting import CARD, FRAMES, BrightIsShip, lines, predict, stand_in, times
 from tests.support import save, write_video
 

@@ -7,7 +7,7 @@ import pytest
 from keras import layers
 
 import marineseg
-from marineseg.errors import Interrupted
+from marineseg.runtime.errors import Interrupted
 from tests.support import python, scene
 
 

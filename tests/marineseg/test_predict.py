@@ -7,7 +7,7 @@ from PIL import Image
 
 import marineseg
 from data_tools import open_dataset
-from marineseg.overlap import in_background
+from marineseg.runtime.prefetching import prefetch
 from tests.predicting import FRAMES, lines, times
 from tests.support import python, save, scene, shape, write_labelme, write_video
 
@@ -83,11 +83,11 @@ def test_a_live_stage_drops_stale_items_and_a_file_stage_waits():
             yield number
         finished.set()
 
-    for number in in_background(numbers()):
+    for number in prefetch(numbers()):
         assert len(made) <= number + 4
     assert number == 99
     finished.clear()
-    live = in_background(numbers(), droppable=lambda number: number != 50)
+    live = prefetch(numbers(), droppable=lambda number: number != 50)
     seen = [number for number in live if finished.wait(30)]
     assert len(seen) <= 3 and seen[-2:] == [50, 99]
 
@@ -98,7 +98,7 @@ def test_prelabels_read_back_and_spare_a_persons_file(model, tmp_path):
     marineseg.predict(model, "frames", "out", write=["labelme"])
     dataset = open_dataset("out")
     assert dataset.classes == ("obstacle", "water", "sky")
-    assert all(frame.survey.model_labelled for frame in dataset.frames)
+    assert all(frame.statistics.model_labelled for frame in dataset.frames)
     assert np.mean(dataset[0][1] == marineseg.load(model).predict(FRAMES[0]).mask) > 0.98
     own = write_labelme(
         tmp_path / "frames/1.json", [shape("obstacle", [[1, 1], [9, 9]], "rectangle")]

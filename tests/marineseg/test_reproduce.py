@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import marineseg
-from marineseg.models import MODELS
+from marineseg.models.registry import MODELS
 from marineseg.reproduction.catalogue import TABLES
 from marineseg.reproduction.notes import budget_note, data_note
 from marineseg.reproduction.study import plan_study

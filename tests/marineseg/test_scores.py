@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from marineseg.evaluation.pixels import boundary_counts, confusion, pixel_scores
-from marineseg.evaluation.scores import frame_counts, independent_blocks, intervals, scores
-from marineseg.objects import find_regions
-from marineseg.roles import class_roles
+from marineseg.metrics.bootstrap import independent_blocks
+from marineseg.metrics.objects import find_regions
+from marineseg.metrics.pixels import boundary_counts, confusion, pixel_scores
+from marineseg.metrics.roles import class_roles
+from marineseg.metrics.scores import frame_counts, intervals, scores
 from tests.data_tools.test_splits import clip
 from tests.support import scene, shared
 

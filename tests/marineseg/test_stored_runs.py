@@ -13,9 +13,9 @@ import pytest
 import safetensors.numpy
 
 import marineseg
-from marineseg.card import FORMAT_VERSION
-from marineseg.keras_file import VERSION_MEMBER
-from marineseg.run_folder import Run
+from marineseg.models.keras_file import VERSION_MEMBER
+from marineseg.runs.card import FORMAT_VERSION
+from marineseg.runs.folder import Run
 from tests.support import ROOT, scene
 
 STORED = ROOT / "tests/stored"

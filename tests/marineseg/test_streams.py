@@ -15,10 +15,10 @@ import cv2
 import pytest
 from PIL import Image
 
-from marineseg.inference import live, video
 from marineseg.inference.addresses import escaped, public_name
 from marineseg.inference.frames import Source
-from marineseg.inference.reading import read_frames
+from marineseg.inference.sources import live, video
+from marineseg.inference.sources.reading import read_frames
 from tests.predicting import FRAMES, lines, predict, times
 from tests.support import read_until, start, write_video
 

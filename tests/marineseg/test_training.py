@@ -12,11 +12,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import marineseg
 from data_tools import open_dataset
-from marineseg.errors import Interrupted
-from marineseg.evaluation.tables import summary
-from marineseg.keras_file import load_network
-from marineseg.models import build_model
-from marineseg.run_folder import Run
+from marineseg.evaluation.summary import summary
+from marineseg.models.keras_file import load_network
+from marineseg.models.registry import build_model
+from marineseg.runs.folder import Run
+from marineseg.runtime.errors import Interrupted
 from marineseg.training.plan import Request, plan_new
 from marineseg.training.weights import load_run
 from tests.support import python, save, scene, train_tiny, write_harbour, write_labelme

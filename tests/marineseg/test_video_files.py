@@ -5,7 +5,7 @@ import av
 import numpy as np
 import pytest
 
-from marineseg.inference.video_writer import VideoWriter
+from marineseg.inference.outputs.video_writer import VideoWriter
 from tests.predicting import FRAMES, lines, predict, times
 from tests.support import write_video
 

@@ -1,0 +1,77 @@
+"""Frames decoded, rasterised and resized once, on disk, and mapped in as they are needed."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from data_tools.dataset import Dataset, Frame
+from data_tools.images import Size, fit_within, resize
+from data_tools.levels import conform, to_levels
+from data_tools.statistics import READER_VERSION
+from data_tools.storage import atomic, cache_folder, digest, evict, stamp
+
+MAX_CACHE_BYTES = 40 * 10**9
+MAX_SHARE_OF_FREE_DISK = 0.5
+
+
+class FrameCache:
+    """Image levels and masks at the working size. Memory use does not grow with their number.
+
+    Frames beyond the disk allowance, or evicted by another process, are decoded when drawn.
+    """
+
+    def __init__(self, dataset: Dataset, frames: Sequence[Frame], size: Size) -> None:
+        self.dataset = dataset
+        self.frames = frames
+        self.size = size
+        folder = cache_folder("frames")
+        common = READER_VERSION, size, dataset.channels, dataset.bits
+        forms = [digest(common, sorted(ids.items())) for ids in dataset.class_ids]
+        self._paths = [
+            folder / f"{digest(stamp(one.source.image, one.source.label), forms[one.group])}.npy"
+            for one in frames
+        ]
+        self._fill(folder)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        try:
+            record = np.asarray(np.load(self._paths[index], mmap_mode="r"))
+        except (OSError, ValueError, EOFError):
+            record = self._prepare(index)
+        return record["image"], record["mask"]
+
+    def _prepare(self, index: int) -> np.ndarray:
+        dataset, frame = self.dataset, self.frames[index]
+        size = fit_within(frame.size, self.size)
+        image = to_levels(
+            resize(conform(dataset.image(frame), dataset.channels, dataset.bits), size)
+        )
+        mask = resize(dataset.mask(frame), size, labels=True)
+        return np.array((image, mask), [("image", image.dtype, image.shape), ("mask", "u1", size)])
+
+    def _store(self, index: int) -> None:
+        with atomic(self._paths[index]) as scratch:
+            np.save(scratch, self._prepare(index))
+
+    def _fill(self, folder: Path) -> None:
+        stored = {path: path.stat().st_size for path in folder.glob("*.npy")}
+        room = shutil.disk_usage(folder).free + sum(stored.values())
+        missing = [index for index, path in enumerate(self._paths) if path not in stored]
+        own = sum(stored.pop(path, 0) for path in self._paths)
+        allowance = min(MAX_CACHE_BYTES, MAX_SHARE_OF_FREE_DISK * room) - own
+        level_bytes = 1 if self.dataset.bits == 8 else 4
+        frame_bytes = self.size[0] * self.size[1] * (self.dataset.channels * level_bytes + 1)
+        # With nothing to add, the cache may be read-only.
+        others = evict(stored, allowance - len(missing) * frame_bytes) if missing else 0
+        missing = missing[: max(int((allowance - others) // frame_bytes), 0)]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            done = pool.map(self._store, missing)
+            list(tqdm(done, "Caching frames", len(missing), delay=2, disable=None, leave=False))

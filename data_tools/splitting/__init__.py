@@ -1,0 +1,1 @@
+"""Splits that keep copies and neighbouring frames together."""

@@ -1,0 +1,1 @@
+"""One interface to a trained model, with a class for each runtime."""

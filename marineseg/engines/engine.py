@@ -1,0 +1,43 @@
+"""What every runtime offers: a frame in, and its prediction out."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from data_tools.images import fit_within, resize
+from data_tools.levels import conform
+from marineseg.engines.prediction import Prediction
+from marineseg.metrics.logits import Logits, argmax, to_logits
+from marineseg.runs.card import Card
+
+# A batch of masks, and one of probabilities.
+Outputs = tuple[np.ndarray, np.ndarray]
+
+
+class Engine(ABC):
+    """A trained model in one runtime. A subclass sets `name` and `card`, and writes `run`."""
+
+    name: str
+    card: Card
+
+    @abstractmethod
+    def run(self, frames: np.ndarray) -> Outputs:
+        """The whole serving graph on a batch of raw frames, as any other program would run it."""
+
+    def predict(self, frame: np.ndarray) -> Prediction:
+        masks, probabilities = self.run(conform(frame, self.card.channels, self.card.bits)[None])
+        return Prediction(frame, masks[0], to_logits(probabilities[0]), self.card)
+
+
+class ResizingEngine(Engine):
+    """Resizes frames and logits in OpenCV, which is many times faster than the CPU runtimes."""
+
+    def predict(self, frame: np.ndarray) -> Prediction:
+        size, pixels = frame.shape[:2], conform(frame, self.card.channels, self.card.bits)
+        working = self._working_logits(resize(pixels, fit_within(size, self.card.size)))
+        logits = [resize(of_class, size) for of_class in working]
+        return Prediction(frame, argmax(logits), logits, self.card)
+
+    def _working_logits(self, frame: np.ndarray) -> Logits:
+        """For a frame that fits the working size."""
+        return to_logits(self.run(frame[None])[1][0])

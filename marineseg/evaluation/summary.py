@@ -1,0 +1,87 @@
+"""The scores as tables of text, for the terminal and the report alike."""
+
+from typing import Any
+
+from marineseg.display.tables import Table, percent, span
+from marineseg.metrics.frame_counts import Difference
+from marineseg.metrics.objects import describe_threshold
+from marineseg.metrics.roles import describe_roles
+
+OVERALL = {
+    "miou": "mean IoU",
+    "fwiou": "frequency-weighted IoU",
+    "accuracy": "accuracy",
+    "mean_f1": "mean F1",
+    "mean_boundary_iou": "mean boundary IoU",
+    "water_edge_accuracy": "water-edge accuracy",
+}
+
+
+def difference_cells(difference: Difference | None) -> list[str]:
+    if difference is None:
+        return ["", "", ""]
+    return [f"{100 * difference.value:+.2f}", span(difference.interval), difference.verdict]
+
+
+def headline(metrics: dict[str, Any]) -> str:
+    kind = "simulated " if metrics["simulated"] else ""
+    trained = ", trained on simulated data," if metrics["trained_on_simulated"] and not kind else ""
+    part = "" if metrics["split"] == "all" else f"{metrics['split']} "
+    return f"{metrics['model']}{trained} on {metrics['frames']} {kind}{part}frames"
+
+
+def footnote(metrics: dict[str, Any]) -> str:
+    intervals, learnt = metrics["intervals"], metrics["learnt_frames"]
+    lines = [
+        f"Scores are percentages. Intervals are bootstrapped over {intervals['count']} "
+        f"{intervals['over']}.",
+        describe_roles(metrics["roles"]),
+    ]
+    if metrics["objects"]["found"] is not None:
+        lines.append(describe_threshold(metrics["object_threshold"]))
+    if learnt is None:
+        lines.append(
+            "This export has no record of its training frames, so these may be among them."
+        )
+    elif learnt and metrics["split"] != "train":
+        lines.append(
+            f"{learnt} of these {metrics['frames']} frames, or copies of them, were trained on, "
+            "so the scores are too high."
+        )
+    return "\n".join(lines)
+
+
+def score_tables(metrics: dict[str, Any]) -> list[Table]:
+    intervals, objects = metrics["intervals"], metrics["objects"]
+    overall = [
+        [label, percent(metrics[key]), span(intervals[key])]
+        for key, label in OVERALL.items()
+        if metrics[key] is not None
+    ]
+    overall.append(["object F1", percent(objects["f1"]), span(intervals["object_f1"])])
+    columns = ("precision", "recall", "f1", "boundary_iou")
+    by_class = [
+        [
+            name,
+            percent(iou),
+            span(intervals["iou"][name]),
+            *(percent(metrics[key][name]) for key in columns),
+        ]
+        for name, iou in metrics["iou"].items()
+    ]
+    by_width = [
+        [name, row["found"], row["missed"], percent(row["recall"]), row.get("false_alarms", "")]
+        for name, row in {**objects["by_width"], "all": objects}.items()
+    ]
+    tables = [
+        Table(
+            ["class", "IoU", "95% interval", "precision", "recall", "F1", "boundary IoU"], by_class
+        ),
+        Table(["overall", "score", "95% interval"], overall),
+        Table(["object width, pixels", "found", "missed", "recall", "false alarms"], by_width),
+    ]
+    return tables if objects["found"] is not None else tables[:-1]
+
+
+def summary(metrics: dict[str, Any]) -> str:
+    return "\n\n".join(map(str, [headline(metrics), *score_tables(metrics), footnote(metrics)]))

@@ -1,0 +1,1 @@
+"""Converters, their parity checks, and the engine cache."""

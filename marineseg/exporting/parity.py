@@ -1,0 +1,109 @@
+"""Measures how closely one engine keeps another's result, and says when that is too little."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from data_tools import Dataset
+from marineseg.display.tables import percent
+from marineseg.engines.engine import Engine
+from marineseg.engines.prediction import Prediction
+from marineseg.metrics.pixels import confusion, pixel_scores
+from marineseg.runs.folder import Run
+
+MIN_PIXEL_AGREEMENT = 0.999
+MAX_INT8_LOSS = 0.005
+# A class is lost when int8 leaves it less than this share of its IoU.
+LOST_CLASS_SHARE = 0.5
+NOISE_FRAMES = 2
+
+Item = TypeVar("Item")
+# A frame, and its labels where there are any.
+Sample = tuple[np.ndarray, np.ndarray | None]
+Predict = Callable[[np.ndarray], Prediction]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """`mutual` scores the engine against the reference; the other two, each against the labels."""
+
+    frames: int
+    milliseconds: float
+    mutual: dict
+    scores: dict
+    reference_scores: dict
+
+    @property
+    def pixels(self) -> float:
+        return self.mutual["accuracy"]
+
+
+def measure_agreement(
+    candidates: Sequence[Predict], reference: Engine, samples: Iterable[Sample]
+) -> list[Agreement]:
+    classes = reference.card.classes
+    matrices = np.zeros((len(candidates), 3, len(classes), len(classes)), np.int64)
+    times: list[list[float]] = [[] for _ in candidates]
+    for frame, truth in samples:
+        expected = reference.predict(frame).mask
+        for predict, own, seconds in zip(candidates, matrices, times, strict=True):
+            if not seconds:
+                # The first call also allocates and compiles.
+                predict(frame)
+            started = time.perf_counter()
+            mask = predict(frame).mask
+            seconds.append(time.perf_counter() - started)
+            own[0] += confusion(expected, mask, len(classes))
+            if truth is not None:
+                own[1:] += [confusion(truth, one, len(classes)) for one in (mask, expected)]
+    return [
+        Agreement(
+            len(seconds),
+            1000 * statistics.median(seconds),
+            *(pixel_scores(matrix, classes) for matrix in own),
+        )
+        for own, seconds in zip(matrices, times, strict=True)
+    ]
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """At most `most` of the items, evenly spaced."""
+    return [
+        items[index] for index in np.linspace(0, len(items) - 1, min(most, len(items)), dtype=int)
+    ]
+
+
+def checking_samples(run: Run, dataset: Dataset | None, most: int) -> Iterator[Sample]:
+    """Validation frames, or noise where the run's data is not at hand."""
+    if dataset:
+        names = run.split_names
+        for frame in dataset.named(spread(names["val"] or names["train"], most)):
+            yield dataset.image(frame), dataset.mask(frame)
+        return
+    card = run.config
+    shape = NOISE_FRAMES, *card.size, card.channels
+    frames = np.random.default_rng(0).integers(2**card.bits, size=shape).astype(f"uint{card.bits}")
+    yield from ((frame, None) for frame in frames)
+
+
+def float_fault(agreement: Agreement) -> str | None:
+    if agreement.pixels >= MIN_PIXEL_AGREEMENT:
+        return None
+    return f"it agrees with the Keras model on only {100 * agreement.pixels:.3f}% of pixels."
+
+
+def int8_fault(agreement: Agreement) -> str | None:
+    before, after = agreement.reference_scores, agreement.scores
+    advice = "Export it without --int8."
+    for name, iou in before["iou"].items():
+        if iou and (after["iou"][name] or 0) < LOST_CLASS_SHARE * iou:
+            kept = percent(after["iou"][name])
+            return f"int8 loses the class {name!r}, from {percent(iou)} to {kept} IoU. {advice}"
+    if before["miou"] - after["miou"] > MAX_INT8_LOSS:
+        was, now = percent(before["miou"]), percent(after["miou"])
+        return f"int8 takes mean IoU from {was} to {now}. {advice}"
+    return None

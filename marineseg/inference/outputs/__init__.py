@@ -1,0 +1,1 @@
+"""What `predict` writes, and which input each result belongs to."""

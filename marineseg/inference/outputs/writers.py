@@ -1,0 +1,82 @@
+"""What `predict` writes: masks, overlays, the list of objects and the overlay video."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from data_tools.formats.masks.files import write_mask
+from marineseg.engines.prediction import Prediction
+from marineseg.inference.frames import InputFrame, Source
+from marineseg.inference.outputs.folder import SIGNATURE, OutputFolder
+from marineseg.inference.outputs.video_writer import VideoWriter
+
+# OpenCV encodes faster than Pillow but writes no comment, so one goes in after its JFIF header.
+JFIF_BYTES = 20
+JPEG_COMMENT = b"\xff\xfe" + (len(SIGNATURE) + 2).to_bytes(2) + SIGNATURE.encode()
+
+
+class Writer:
+    def __init__(self, folder: OutputFolder) -> None:
+        self.folder = folder
+
+    def write(self, frame: InputFrame, prediction: Prediction) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Finishes whatever is open."""
+
+
+class Masks(Writer):
+    def write(self, frame: InputFrame, prediction: Prediction) -> None:
+        write_mask(self.folder.file("masks", frame.stem), prediction.mask, prediction.card.colours)
+
+
+class Overlays(Writer):
+    def write(self, frame: InputFrame, prediction: Prediction) -> None:
+        path = self.folder.file("overlays", frame.stem)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        jpeg = cv2.imencode(".jpg", cv2.cvtColor(prediction.overlay, cv2.COLOR_RGB2BGR))[1].data
+        path.write_bytes(b"".join([jpeg[:JFIF_BYTES], JPEG_COMMENT, jpeg[JFIF_BYTES:]]))
+
+
+class Objects(Writer):
+    """A line at a time, so that another program can follow a live source."""
+
+    def write(self, frame: InputFrame, prediction: Prediction) -> None:
+        source = frame.source
+        line: dict[str, Any] = {
+            "source": source.label,
+            "frame": frame.index,
+            "time": None if frame.time is None else float(frame.time),
+            "objects": prediction.objects,
+        }
+        if (stem := source.video_stem or source.stem) != Path(source.label).stem:
+            line["stem"] = stem
+        if frame.received is not None:
+            line["wall_time"] = frame.received.isoformat(timespec="milliseconds")
+        if frame.gap is not None:
+            line["gap"] = float(frame.gap)
+        if prediction.card.simulated:
+            line["trained_on_simulated"] = True
+        self.folder.append_line(line)
+
+
+class Videos(Writer):
+    _source: Source | None = None
+    _video: VideoWriter
+
+    def write(self, frame: InputFrame, prediction: Prediction) -> None:
+        if frame.time is None or frame.duration is None:
+            return
+        if frame.source != self._source:
+            self.close()
+            path = self.folder.file("videos", frame.source.video_stem)
+            self._video = VideoWriter(path, prediction.overlay, frame.duration, frame.pixel_aspect)
+            self._source = frame.source
+        self._video.write(prediction.overlay, frame.time)
+
+    def close(self) -> None:
+        if self._source:
+            self._video.close()
+            self._source = None

@@ -1,0 +1,1 @@
+"""Decodes images, stacks, videos, streams and cameras into input frames."""

@@ -1,0 +1,1 @@
+"""Pixel and object scores, as pure functions of counts, and their intervals."""

@@ -1,0 +1,106 @@
+"""Obstacle-level scores after the LaRS benchmark. Connected regions stand in for objects."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from marineseg.metrics.objects import WIDTH_NAMES, Region, find_regions
+from marineseg.metrics.pixels import ratio
+from marineseg.metrics.roles import Roles
+
+FOUND_COVERAGE = 0.7
+OBJECT_DILATION = 7
+WATER_EROSION = 21
+EDGE_DILATION = 11
+
+
+class Obstacles:
+    """One frame's labels, prepared for scoring predictions against."""
+
+    def __init__(self, truth: np.ndarray, roles: Roles) -> None:
+        self.roles = roles
+        self.objects = list(find_regions(truth, roles.ids("object")))
+        self._water, self._static, self._moving = (
+            _among(truth, roles.ids(role)) for role in ("water", "static", "object")
+        )
+        self._open_water = ~_dilate(~self._water, WATER_EROSION)
+
+    def match(self, listed: Iterable[Region]) -> tuple[list[bool], int]:
+        """Whether the listed objects find each labelled one, and their false alarms."""
+        raised = np.zeros_like(self._water)
+        for region in listed:
+            raised[region.window] |= region.pixels
+        false_alarms = cv2.connectedComponents((raised & self._open_water).view(np.uint8))[0] - 1
+        margin = OBJECT_DILATION // 2
+        raised = np.pad(raised & ~self._static, margin)
+
+        def is_found(region: Region) -> bool:
+            x, y, width, height = region.box
+            near = raised[y : y + height + 2 * margin, x : x + width + 2 * margin]
+            covered = near & _dilate(np.pad(region.pixels, margin), OBJECT_DILATION)
+            return int(np.count_nonzero(covered)) > FOUND_COVERAGE * region.area
+
+        return list(map(is_found, self.objects)), false_alarms
+
+    def counts(self, predicted: np.ndarray, listed: Iterable[Region]) -> dict[str, np.ndarray]:
+        """`objects` holds missed and found by width; `water_edge` holds right and all pixels."""
+        found, false_alarms = self.match(listed)
+        by_width = np.zeros((len(WIDTH_NAMES), 2), np.int64)
+        for region, is_found in zip(self.objects, found, strict=True):
+            by_width[region.width_band, int(is_found)] += 1
+        return {
+            "objects": by_width,
+            "false_alarms": np.array(false_alarms),
+            "water_edge": np.array(self._water_edge(predicted)),
+        }
+
+    def _water_edge(self, predicted: np.ndarray) -> tuple[int, int]:
+        """Any obstacle is right for any other, as LaRS knows only obstacle, water and sky."""
+        roles, water = self.roles, self._water
+        # With no static class, shore and objects share a label, and the edge runs along both.
+        shore = self._static if roles.ids("static") else self._moving
+        band = _dilate(water, EDGE_DILATION) & _dilate(shore, EDGE_DILATION) & (water | shore)
+        if roles.ids("static"):
+            band &= ~_dilate(self._moving, OBJECT_DILATION)
+        said, is_water = predicted[band], water[band]
+        said_water = np.isin(said, roles.ids("water"))
+        right = np.where(is_water, said_water, np.isin(said, roles.ids("static", "object")))
+        return int(right.sum()), len(right)
+
+
+def obstacle_scores(counts: dict[str, np.ndarray], roles: Roles) -> dict[str, Any]:
+    """A score that the roles or the labels leave undefined is None."""
+    missed, found = counts["objects"].sum(axis=0).tolist()
+    false_alarms = int(counts["false_alarms"])
+    objects = {
+        "found": found,
+        "missed": missed,
+        "false_alarms": false_alarms,
+        "precision": ratio(found, found + false_alarms),
+        "recall": ratio(found, found + missed),
+        "f1": ratio(2 * found, 2 * found + missed + false_alarms),
+    }
+    by_width: dict[str, dict[str, Any]] = {
+        name: {"found": hits, "missed": misses, "recall": ratio(hits, hits + misses)}
+        for name, (misses, hits) in zip(WIDTH_NAMES, counts["objects"].tolist(), strict=True)
+    }
+    if not found + missed:
+        objects |= {"precision": None, "f1": None}
+    if not (roles.are_known and roles.ids("object")):
+        objects = dict.fromkeys(objects)
+        by_width = {name: dict.fromkeys(row) for name, row in by_width.items()}
+    has_edge = roles.are_known and roles.has_water
+    return {
+        "objects": objects | {"by_width": by_width},
+        "water_edge_accuracy": ratio(*counts["water_edge"]) if has_edge else None,
+    }
+
+
+def _among(mask: np.ndarray, class_ids: Sequence[int]) -> np.ndarray:
+    return cv2.LUT(mask, np.isin(np.arange(256), class_ids).view(np.uint8)).view(bool)
+
+
+def _dilate(region: np.ndarray, side: int) -> np.ndarray:
+    return cv2.dilate(region.view(np.uint8), np.ones((side, side), np.uint8)).view(bool)

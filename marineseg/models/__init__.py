@@ -1,0 +1,1 @@
+"""The table of models, the baselines, and the `.keras` file."""

@@ -1,0 +1,1 @@
+"""Start-up of the large libraries, signals, prefetching and errors."""

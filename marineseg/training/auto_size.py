@@ -1,0 +1,81 @@
+"""Fits the sizes of frames, crops and batches to the data, the model and the devices."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from data_tools import Dataset, Frame, InputError
+from data_tools.classes import BACKGROUND
+from data_tools.images import Size
+from data_tools.sampling.scale import small_object_side, working_size
+from marineseg.config.recipes import MIN_SIDE, Recipe
+from marineseg.metrics.roles import Roles
+
+SMALL_CROP, LARGE_CROP = 64, 128
+LARGEST_WHOLE_FRAME = 320 * 320
+FEWEST_CROPS, MOST_CROPS = 4, 32
+
+
+def size_for_data(
+    recipe: Recipe, dataset: Dataset, frames: Sequence[Frame], roles: Roles
+) -> Recipe:
+    height, width = recipe.size or working_size(dataset, frames)
+    size = max(height, MIN_SIDE), max(width, MIN_SIDE)
+    rows, columns = recipe.crop or _suited_crop(dataset, frames, size, roles)
+    crop = min(rows, size[0]), min(columns, size[1])
+    crops = min(max(round(recipe.step_pixels / (crop[0] * crop[1])), FEWEST_CROPS), MOST_CROPS)
+    mosaic = 1 if crop == size else recipe.mosaic
+    filled = {
+        "size": size,
+        "crop": crop,
+        "batch_size": recipe.batch_size or crops,
+        "mosaic": mosaic,
+    }
+    return recipe.model_copy(update=filled)
+
+
+def size_for_model(recipe: Recipe, model: Any, dataset: Dataset) -> Recipe:
+    """Checks a Keras model of the user's own. One with a fixed input size sees whole frames."""
+    ends = [getattr(model, end, None) or () for end in ("inputs", "outputs")]
+    shapes = [[tuple(tensor.shape[1:]) for tensor in end] for end in ends]
+    wanted = [[(3, dataset.channels)], [(3, len(dataset.classes))]]
+    if [[(len(shape), *shape[-1:]) for shape in end] for end in shapes] != wanted:
+        raise InputError(
+            f"The model takes {shapes[0]} and gives {shapes[1]}. For {dataset.location}, build a "
+            f"Keras model on keras.Input((None, None, {dataset.channels})) with one output of "
+            f"shape (height, width, {len(dataset.classes)}), for: {', '.join(dataset.classes)}."
+        )
+    size = shapes[0][0][:2]
+    if None in size:
+        return recipe
+    if {recipe.size, recipe.crop} - {None, size} or min(size) < MIN_SIDE:
+        raise InputError(
+            f"The model takes only {size[0]}×{size[1]} frames. Leave out size and crop, or build "
+            f"it on keras.Input((None, None, {dataset.channels}))."
+        )
+    return recipe.model_copy(update={"size": size, "crop": size, "tile": max(size)})
+
+
+def size_for_replicas(recipe: Recipe, devices: int, grow_batch: bool) -> Recipe:
+    """Sees to it that each device gets at least one whole image of every batch."""
+    assert recipe.batch_size, "`size_for_data` fills it in"
+    batch = recipe.batch_size * (devices if grow_batch else 1)
+    if batch < devices:
+        raise InputError(
+            f"A batch of {batch} cannot be shared among {devices} devices. Raise --batch-size, "
+            "or hide some devices with CUDA_VISIBLE_DEVICES."
+        )
+    mosaics = range(recipe.mosaic, 0, -1)
+    mosaic = next(most for most in mosaics if batch // math.gcd(most, batch) >= devices)
+    return recipe.model_copy(update={"batch_size": batch, "mosaic": mosaic})
+
+
+def _suited_crop(dataset: Dataset, frames: Sequence[Frame], size: Size, roles: Roles) -> Size:
+    if size[0] * size[1] <= LARGEST_WHOLE_FRAME:
+        return size
+    if dataset.classes[0] != BACKGROUND or roles.has_water:
+        # Sky, water and the boat's own bow are told apart by what is above and below them.
+        return size[0], SMALL_CROP
+    # Small crops put more far ships into each step.
+    side = SMALL_CROP if small_object_side(dataset, frames, size) < SMALL_CROP / 2 else LARGE_CROP
+    return side, side

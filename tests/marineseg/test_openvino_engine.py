@@ -1,0 +1,65 @@
+"""`predict`'s quicker way must give what the exported graph gives."""
+
+import keras
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from blocks_tf.resize import classify, padded_input
+from marineseg.engines.engine import Engine
+from marineseg.engines.opening import open_engine
+from marineseg.engines.serving import Serving
+from marineseg.engines.tensorflow_engines import KerasEngine
+from marineseg.exporting.converters import write_openvino
+from marineseg.metrics import logits as by_map
+from tests import support
+from tests.equations import assert_close, softmax
+
+
+@given(st.integers(1, 9), st.integers(1, 300), st.integers(1, 700), st.integers(0, 99))
+def test_class_maps_give_numpys_argmax_and_softmax_ties_included(classes, height, width, seed):
+    logits = np.random.default_rng(seed).integers(-2, 3, (height, width, classes)).astype("f4")
+    by_class = list(np.moveaxis(logits, -1, 0))
+    assert np.array_equal(by_map.argmax(by_class), logits.argmax(-1))
+    assert np.abs(np.moveaxis(by_map.softmax(by_class), 0, -1) - softmax(logits)).max() < 1e-6
+
+
+def test_a_probability_of_zero_gives_a_finite_logit():
+    assert np.isfinite(by_map.to_logits(np.array([[[0, 1]]], np.float32))).all()
+
+
+def brightness_network(channels):
+    """Bright is a ship, dark a buoy, and the rest background."""
+    image, padded = padded_input((None, None, channels))
+    network = keras.Model(image, classify(keras.layers.AveragePooling2D(2)(padded), image, 3, 2))
+    kernel = np.tile([0, 2.5, -2.5], (1, 1, channels, 1)) / channels
+    network.get_layer("classifier").set_weights([kernel, np.array([2, 0, 0])])
+    return network
+
+
+def speckled(size, channels, bits):
+    random, side = np.random.default_rng(0), min(size) // 10
+    frame = random.integers(105, 125, (*size, channels))
+    for level in (180, 255, 50, 185, 45, 0, 175):
+        top, left = random.integers(np.array(size) - side)
+        frame[top : top + side, left : left + side] = level
+    return (frame * 2 ** (bits - 8)).astype(f"uint{bits}")
+
+
+@pytest.mark.parametrize(
+    ("channels", "bits", "size"),
+    [(3, 8, (128, 192)), (1, 8, (131, 205)), (1, 16, (96, 190)), (3, 8, (90, 250))],
+)
+def test_the_bare_network_with_opencv_equals_the_graph(channels, bits, size, tmp_path):
+    card = support.card(("background", "ship", "buoy"), size, channels=channels, bits=bits)
+    serving = Serving(brightness_network(channels), card, batch=1)
+    write_openvino(serving, tmp_path, ())
+    engine, reference = open_engine(tmp_path), KerasEngine(serving)
+    for frame_size, tolerance in ((size, 1e-3), ((size[0], 70), 1e-3), ((301, 333), 0.03)):
+        frame = speckled(frame_size, channels, bits)
+        expected = reference.predict(frame)
+        for found in (engine.predict(frame), Engine.predict(engine, frame)):
+            assert expected.mask.any() and np.mean(found.mask == expected.mask) > 0.9995
+            assert_close(found.probabilities, expected.probabilities, tolerance)
+    assert engine._network.output().shape[2] < size[0]
