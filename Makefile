@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo docs test lint peers bench
 
 demo: .venv/.run
-	$(BIN)/python train.py --model ca2hrnet --scenario 2 --minutes 2
+	$(BIN)/marineseg demo
 
 test: .venv/.test
 	$(BIN)/pytest -q -n 2 --dist loadgroup
@@ -19,6 +19,7 @@ lint: .venv/.test
 
 docs: .venv/.run
 	$(BIN)/python docs/generate.py
+	for name in ca2hrnet cgsegnet; do dot -Tsvg docs/$$name.dot -o docs/$$name.svg; done
 
 bench: .venv/.test peers
 	$(BIN)/python -m benchmarks
@@ -34,7 +35,7 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet uv
 
 .venv/.run: setup.cfg | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
 	touch $@
 
 .venv/.test: setup.cfg | $(BIN)/uv

@@ -89,25 +89,25 @@ def to_levels(frame: np.ndarray) -> np.ndarray:
 def _inliers(levels: Any, ops: Any, least_spread: float = 1.0) -> Any:
     """Ones where a pixel is no outlier, by sigma clipping on a sample of the frame."""
     sample = levels[..., ::CLIPPING_STRIDE, ::CLIPPING_STRIDE, :]
-    kept = sample * 0 + 1
+    mean = _mean(sample, ops)
+    spread = ops.sqrt(_mean((sample - mean) * (sample - mean), ops))
 
     def within_reach(values: Any) -> Any:
         reach = OUTLIER_DEVIATIONS * ops.maximum(spread, least_spread)
         return ops.where(ops.abs(values - mean) <= reach, np.float32(1), np.float32(0))
 
     for _ in range(CLIPPING_ROUNDS):
-        mean, spread = _moments(sample, kept, ops)
-        kept = within_reach(sample)
-    mean, spread = _moments(sample, kept, ops)
+        mean, spread = _moments(sample, within_reach(sample), ops)
     return within_reach(levels)
 
 
 def _moments(levels: Any, weights: Any, ops: Any) -> tuple[Any, Any]:
-    def frame_mean(x: Any) -> Any:
-        # Along rows first, since one long float32 sum of 16-bit levels drifts.
-        return ops.mean(ops.mean(x, axis=-2, keepdims=True), axis=-3, keepdims=True)
-
-    share = frame_mean(weights)
-    mean = frame_mean(levels * weights) / share
+    share = _mean(weights, ops)
+    mean = _mean(levels * weights, ops) / share
     centred = (levels - mean) * weights
-    return mean, ops.sqrt(frame_mean(centred * centred) / share)
+    return mean, ops.sqrt(_mean(centred * centred, ops) / share)
+
+
+def _mean(frames: Any, ops: Any) -> Any:
+    """Along rows first, since one long float32 sum of 16-bit levels drifts."""
+    return ops.mean(ops.mean(frames, axis=-2, keepdims=True), axis=-3, keepdims=True)

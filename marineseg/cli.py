@@ -59,9 +59,13 @@ TAKES_SETTINGS: dict[str, Any] = {
     "epilog": _settings_help(),
 }
 
-Model = Annotated[
-    Path, Argument(metavar="MODEL", help="A run folder, or anything that `export` wrote.")
-]
+
+def _argument(name: str) -> Any:
+    """The command's docstring describes it, since Typer would list it with its Python type."""
+    return Argument(metavar=name, hidden=True)
+
+
+Model = Annotated[Path, _argument("MODEL")]
 Data = Annotated[
     list[Path] | None,
     Option(metavar="PATH", help="Labelled frames: a folder or a zip archive. It may be repeated."),
@@ -202,7 +206,10 @@ def evaluate(
     object_threshold: ObjectThreshold = None,
     roles: Roles = None,
 ) -> None:
-    """Score a model on labelled frames."""
+    """Score a model on labelled frames.
+
+    MODEL is a run folder, or anything that `export` wrote.
+    """
     metrics = marineseg.evaluate(
         model, data, split=split, out=out, object_threshold=object_threshold, roles=_roles(roles)
     )
@@ -214,9 +221,7 @@ def predict(
     model: Model,
     inputs: Annotated[
         list[str],
-        Argument(
-            metavar="INPUT...", help="Images, folders, videos, stream URLs or camera numbers."
-        ),
+        _argument("INPUT"),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
     write: Annotated[
@@ -236,7 +241,11 @@ def predict(
     object_threshold: ObjectThreshold = None,
     roles: Roles = None,
 ) -> None:
-    """Segment images, videos, streams or cameras."""
+    """Segment images, videos, streams or cameras.
+
+    MODEL is a run folder, or anything that `export` wrote. An INPUT is an image, a
+    folder, a video, a stream URL or a camera number.
+    """
     kinds = None if write is None else write.split(",")
     outcome = marineseg.predict(
         model,
@@ -256,7 +265,7 @@ def predict(
 
 @app.command()
 def export(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    run: Annotated[Path, _argument("RUN")],
     format: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(FORMATS)}.")],
     out: Annotated[
         Path, Option(metavar="PATH", help="A new file (ONNX, LiteRT) or folder (the others).")
@@ -266,15 +275,13 @@ def export(
         list[Path] | None, Option(metavar="PATH", help="The run's data, if it has moved.")
     ] = None,
 ) -> None:
-    """Export a run, and check the result against the Keras model."""
+    """Export the run folder RUN, and check the result against the Keras model."""
     print(marineseg.export(run, format, out, int8=int8, data=data))
 
 
 @app.command()
 def inspect(
-    data: Annotated[
-        list[Path], Argument(metavar="DATA...", help="Labelled frames: folders or zip archives.")
-    ],
+    data: Annotated[list[Path], _argument("DATA")],
     masks: Annotated[
         Path | None, Option(metavar="DIR", help="Write the labels here, as training reads them.")
     ] = None,
@@ -282,7 +289,10 @@ def inspect(
     seed: Annotated[int, Option(min=0, metavar="N", help="The seed of the split to show.")] = 0,
     roles: Roles = None,
 ) -> None:
-    """Show what a data set holds, and what is wrong with it."""
+    """Show what a data set holds, and what is wrong with it.
+
+    DATA is a folder or a zip archive of labelled frames.
+    """
     inspection = marineseg.inspect(data, out=out, masks=masks, seed=seed, roles=_roles(roles))
     print(inspection)
     if inspection.problems:
@@ -299,17 +309,24 @@ def models() -> None:
 def compare(
     runs: Annotated[
         list[Path],
-        Argument(metavar="RUN...", help="Run folders, or folders that `evaluate` wrote."),
+        _argument("RUN"),
     ],
 ) -> None:
-    """Tell whether runs differ from the first by more than noise."""
+    """Tell whether runs differ from the first by more than noise.
+
+    A RUN is a run folder, or a folder that `evaluate` wrote.
+    """
     print(marineseg.compare(runs))
 
 
-@app.command(**TAKES_SETTINGS)
+@app.command(
+    **TAKES_SETTINGS,
+    help="Train and score every row of a paper's table. Run it again to go on.\n\n"
+    f"TABLE is one of: {', '.join(TABLES)}.",
+)
 def reproduce(
     context: typer.Context,
-    table: Annotated[str, Argument(metavar="TABLE", help=f"One of: {', '.join(TABLES)}.")],
+    table: Annotated[str, _argument("TABLE")],
     data: Data = None,
     out: Annotated[
         Path | None,
@@ -324,7 +341,6 @@ def reproduce(
     recipe: RecipeName = None,
     changes: Changes = None,
 ) -> None:
-    """Train and score every row of a paper's table. Run it again to go on."""
     flags = {"epochs": epochs, "minutes": minutes, "size": size, "batch_size": batch_size}
     settings = _settings(marineseg.reproduce, flags, changes, context.args)
     rows = only.split(",") if only else None
@@ -338,12 +354,12 @@ def reproduce(
 
 @app.command()
 def download(
-    name: Annotated[str, Argument(metavar="NAME", help="The data set: massmind.")],
+    name: Annotated[str, _argument("NAME")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for its archives.")] = Path(
         "massmind"
     ),
 ) -> None:
-    """Fetch a public data set."""
+    """Fetch a public data set. NAME is massmind."""
     from data_tools import massmind
 
     if name.lower() != "massmind":
@@ -351,6 +367,15 @@ def download(
     print(massmind.LICENCE)
     massmind.download(out)
     print(f"Train on it with: marineseg train --model cgsegnet --data {out}")
+
+
+@app.command()
+def demo() -> None:
+    """Train a lite model on simulated ships for a minute, and draw its results."""
+    from marineseg.demo import run_demo
+
+    run, overlays = run_demo()
+    print(f"\n{summary(run.metrics)}\n\nReport: {run / REPORT_FILE}\nOverlays: {overlays}")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 
@@ -7,6 +8,8 @@ from hypothesis import settings
 from tests import support
 
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+# With hundreds of traced graphs alive, frequent collections take a large share of the time.
+gc.set_threshold(100_000, 50, 100)
 _cache = tempfile.TemporaryDirectory()
 os.environ["MARINESEG_CACHE"] = _cache.name
 

@@ -46,7 +46,8 @@ def test_the_example_runs(name, run, harbour, monkeypatch):
 
 def test_every_link_leads_to_a_page_and_a_heading():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        prose = re.sub("```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / file if file else page
             assert target.exists(), f"{page.name}: {file}"
             if anchor:

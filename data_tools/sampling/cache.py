@@ -33,7 +33,7 @@ class FrameCache:
         common = READER_VERSION, size, dataset.channels, dataset.bits
         forms = [digest(common, sorted(ids.items())) for ids in dataset.class_ids]
         self._paths = [
-            folder / f"{digest(stamp(one.source.image, one.source.label), forms[one.group])}.npy"
+            folder / f"{digest(stamp(one.source.image, one.source.label), forms[one.group])}.raw"
             for one in frames
         ]
         self._fill(folder)
@@ -43,32 +43,34 @@ class FrameCache:
 
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         try:
-            record = np.asarray(np.load(self._paths[index], mmap_mode="r"))
-        except (OSError, ValueError, EOFError):
+            record = np.asarray(np.memmap(self._paths[index], self._layout(index), "r", shape=()))
+        except (OSError, ValueError):
             record = self._prepare(index)
         return record["image"], record["mask"]
 
+    def _layout(self, index: int) -> np.dtype:
+        """Files have no header: NumPy parses one with `ast`, which threads break in Python 3.11."""
+        size = fit_within(self.frames[index].size, self.size)
+        levels = np.uint8 if self.dataset.bits == 8 else np.float32
+        return np.dtype([("image", levels, (*size, self.dataset.channels)), ("mask", "u1", size)])
+
     def _prepare(self, index: int) -> np.ndarray:
-        dataset, frame = self.dataset, self.frames[index]
+        dataset, frame, layout = self.dataset, self.frames[index], self._layout(index)
         size = fit_within(frame.size, self.size)
-        image = to_levels(
-            resize(conform(dataset.image(frame), dataset.channels, dataset.bits), size)
-        )
-        mask = resize(dataset.mask(frame), size, labels=True)
-        return np.array((image, mask), [("image", image.dtype, image.shape), ("mask", "u1", size)])
+        image = resize(conform(dataset.image(frame), dataset.channels, dataset.bits), size)
+        return np.array((to_levels(image), resize(dataset.mask(frame), size, labels=True)), layout)
 
     def _store(self, index: int) -> None:
         with atomic(self._paths[index]) as scratch:
-            np.save(scratch, self._prepare(index))
+            self._prepare(index).tofile(scratch)
 
     def _fill(self, folder: Path) -> None:
-        stored = {path: path.stat().st_size for path in folder.glob("*.npy")}
+        stored = {path: path.stat().st_size for path in folder.glob("[!.]*")}
         room = shutil.disk_usage(folder).free + sum(stored.values())
         missing = [index for index, path in enumerate(self._paths) if path not in stored]
         own = sum(stored.pop(path, 0) for path in self._paths)
         allowance = min(MAX_CACHE_BYTES, MAX_SHARE_OF_FREE_DISK * room) - own
-        level_bytes = 1 if self.dataset.bits == 8 else 4
-        frame_bytes = self.size[0] * self.size[1] * (self.dataset.channels * level_bytes + 1)
+        frame_bytes = max((self._layout(index).itemsize for index in missing), default=1)
         # With nothing to add, the cache may be read-only.
         others = evict(stored, allowance - len(missing) * frame_bytes) if missing else 0
         missing = missing[: max(int((allowance - others) // frame_bytes), 0)]

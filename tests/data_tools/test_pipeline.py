@@ -95,7 +95,7 @@ def test_frames_beyond_the_allowance_are_still_served(harbour, tmp_path, monkeyp
     monkeypatch.setattr(cache, "MAX_CACHE_BYTES", 100_000)
     dataset = open_dataset(harbour)
     frames = FrameCache(dataset, dataset.frames, (64, 96))
-    assert len(list(tmp_path.rglob("*.npy"))) == 4
+    assert len(list(tmp_path.rglob("*.raw"))) == 4
     assert np.array_equal(frames[20][1], dataset[20][1])
 
 

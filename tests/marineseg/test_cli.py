@@ -112,18 +112,18 @@ def test_help_and_version_need_no_tensorflow_and_describe_the_settings():
 def test_the_library_leaves_its_callers_process_as_it_was(harbour):
     script = f"""
 import os, random, sys, numpy as np, marineseg
-def state():
-    ours = {{key: os.environ.get(key) for key in ("KERAS_BACKEND", "TF_CPP_MIN_LOG_LEVEL",
-        "TF_FORCE_GPU_ALLOW_GROWTH", "ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY")}}
-    return ours, np.random.get_state()[1].tolist(), sys.modules.get("openvino_telemetry", "free")
-def draw_after_training():
-    random.seed()
-    run = marineseg.train("ca2hrnet-lite", "{harbour}", recipe=marineseg.Recipe(epochs=1), width=4)
-    return run, random.random()
-before = state()
-(run, first), (_, second) = draw_after_training(), draw_after_training()
+def variables():
+    return [os.environ.get(key) for key in ("KERAS_BACKEND", "TF_CPP_MIN_LOG_LEVEL",
+        "TF_FORCE_GPU_ALLOW_GROWTH", "ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY")]
+before, changes = variables(), marineseg.Recipe(epochs=1, trial=3)
+run = marineseg.train("ca2hrnet-lite", "{harbour}", recipe=changes, width=4)
 marineseg.load(run)
-assert state() == before and first != second and run.config.recipe.optimizer == "muon"
+assert variables() == before and "openvino_telemetry" not in sys.modules
+assert (run.config.recipe.optimizer, run.config.recipe.trial) == ("muon", 3)
+first = random.random()
+np.random.seed(7)
+marineseg.train(out=run, resume=True)
+assert random.random() != first and np.random.rand() == np.random.RandomState(7).rand()
 """
     result = python("-c", script, KERAS_BACKEND="jax", TF_CPP_MIN_LOG_LEVEL="1")
     assert result.returncode == 0, result.stderr

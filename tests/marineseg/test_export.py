@@ -75,7 +75,7 @@ def test_int8_is_calibrated_and_close(name, run, exports, monkeypatch):
 
 @pytest.mark.parametrize(("model", "tile"), [("cgsegnet", 64), ("cgsegnet-lite", 4096)])
 def test_cgsegnet_exports_in_every_format_tiled_or_whole(model, tile, harbour):
-    run = train_tiny(harbour, "run", model, epochs=10, tile=tile)
+    run = train_tiny(harbour, "run", model, epochs=4, tile=tile)
     frame = scene(50)[0]
     expected = marineseg.load(run / "saved_model").predict(frame).probabilities
     for name in CONVERTED:

@@ -31,7 +31,7 @@ main()
 # Stops dead in its second epoch, as a machine does that loses power.
 DOOMED = """
 import os, signal
-from marineseg.runtime import start_tensorflow
+from marineseg.runtime.startup import start_tensorflow
 start_tensorflow()
 from marineseg.training.loop import Trainer
 learn = Trainer._learn
