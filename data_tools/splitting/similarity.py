@@ -15,7 +15,7 @@ from data_tools.storage import digest
 NEIGHBOUR = 0.95
 # A copy has much the same image and labels, or the very same labels under heavy changes of light.
 COPY_IMAGE, COPY_OUTLINES = 0.97, 0.9
-RELIT_IMAGE, RELIT_OUTLINES = 0.5, 0.995
+RELIT_IMAGE, RELIT_OUTLINES = 0.5, 0.999
 # In grey levels. It keeps rounding noise on a flat picture from counting as detail.
 DETAIL_FLOOR = 0.5
 CANDIDATES = 8

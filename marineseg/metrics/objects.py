@@ -8,8 +8,8 @@ import numpy as np
 
 from marineseg.metrics.logits import Logits, softmax
 
-# Only a small object can be dropped as doubtful: under this share of its frame, and this area.
-SMALL_SHARE, SMALL_AREA = 0.001, 32 * 32
+# Only a small object can be dropped as doubtful: under this share of its frame, area and side.
+SMALL_SHARE, SMALL_AREA, SMALL_SIDE = 0.001, 32 * 32, 64
 WIDTH_EDGES = (32, 96, 256)
 WIDTH_NAMES = ("under 32", "32 to 95", "96 to 255", "256 and over")
 
@@ -60,7 +60,8 @@ def find_regions(
             pixels = pieces[y : y + height, x : x + width] == number
             confidence = round(float(totals[number] / area), 4)
             box = left + x, top + y, width, height
-            yield Region(class_id, box, pixels, area, area < small, confidence)
+            is_small = area < small and max(width, height) < SMALL_SIDE
+            yield Region(class_id, box, pixels, area, is_small, confidence)
 
 
 def describe_threshold(threshold: float) -> str:
