@@ -7,7 +7,7 @@ from collections.abc import Sequence
 IGNORE = 255
 MAX_CLASSES = 255
 MAX_NAME_LENGTH = 200
-BACKGROUND = "background"
+BACKGROUND, FOREGROUND = "background", "foreground"
 IGNORE_NAME = "__ignore__"
 MASSMIND_CLASSES = ("sky", "water", "bridge", "obstacle", "living obstacle", BACKGROUND, "self")
 
@@ -41,7 +41,7 @@ def name_fault(label: str) -> str | None:
 
 def numbered_classes(count: int) -> tuple[str, ...]:
     """Names for masks that came with none."""
-    return (BACKGROUND, "foreground") if count == 2 else tuple(f"class {i}" for i in range(count))
+    return (BACKGROUND, FOREGROUND) if count == 2 else tuple(f"class {i}" for i in range(count))
 
 
 def class_colours(classes: Sequence[str]) -> list[Colour]:

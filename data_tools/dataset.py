@@ -1,20 +1,21 @@
 """A checked set of labelled frames, whatever format it came in."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from data_tools.classes import IGNORE, numbered_classes
+from data_tools.class_matching import LabelSet
+from data_tools.classes import BACKGROUND, IGNORE, IGNORE_NAME, numbered_classes
 from data_tools.errors import InputError
 from data_tools.formats import load_image, load_labels
 from data_tools.formats.class_file import split_value
 from data_tools.formats.labels import Findings, Source
 from data_tools.images import Size
-from data_tools.statistics import Box, FrameStatistics
+from data_tools.statistics import FrameStatistics
 from data_tools.storage import digest
 
 
@@ -23,7 +24,7 @@ class Frame:
     """`name` is the image's path within the data; `split` is set where the data gives one.
 
     `group` numbers the frames whose labels are read alike: one format, with one class file.
-    `origin` numbers the paths that the data was opened from.
+    `set_id` numbers its set among the data's `sets`.
     """
 
     name: str
@@ -31,7 +32,7 @@ class Frame:
     statistics: FrameStatistics
     split: str | None
     group: int = 0
-    origin: int = 0
+    set_id: int = 0
 
     @property
     def size(self) -> Size:
@@ -44,16 +45,17 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Frames in natural order. `layout` is "labelme", "masks", "massmind", or several of them.
+    """Frames in natural order, of one set or several.
 
-    `class_ids` holds, for each group of frames, the class id of each raw label.
+    `class_names` holds, for each group of frames, the class name of each raw label.
     """
 
     paths: tuple[Path, ...]
     layout: str
     frames: tuple[Frame, ...]
     classes: tuple[str, ...]
-    class_ids: tuple[dict[str, int], ...]
+    sets: tuple[LabelSet, ...]
+    class_names: tuple[dict[str, str], ...]
     findings: Findings
     simulated: bool
 
@@ -76,8 +78,51 @@ class Dataset:
         return load_image(frame.source)
 
     def mask(self, frame: Frame) -> np.ndarray:
-        """[height, width] uint8 class ids, with 255 where pixels are ignored."""
-        return load_labels(frame.source, frame.size).class_ids(self.class_ids[frame.group])
+        """[height, width] uint8 class ids. 255 is ignored, and see `partial_labels` for others."""
+        return load_labels(frame.source, frame.size).class_ids(self.label_ids(frame))
+
+    @cached_property
+    def partial_labels(self) -> dict[int, tuple[int, ...]]:
+        """Mask values past the classes', each for a set's catch-all, with the classes it may be."""
+        candidates = (one.unlabelled(self.classes) for one in self.sets)
+        return {
+            value: ids for value, ids in enumerate(candidates, len(self.classes)) if len(ids) > 1
+        }
+
+    def label_ids(self, frame: Frame) -> dict[str, int]:
+        """The mask value of each raw label."""
+        return self._label_ids[frame.group]
+
+    @cached_property
+    def _label_ids(self) -> dict[int, dict[str, int]]:
+        # Models of format 1 took a class file's numbers for a part of the names.
+        ids = {split_value(name)[1]: index for index, name in enumerate(self.classes)}
+        ids |= {name: index for index, name in enumerate(self.classes)}
+        tables = {}
+        for group, set_id in {(frame.group, frame.set_id) for frame in self.frames}:
+            own, partial = self.sets[set_id], len(self.classes) + set_id
+            rest = (
+                partial
+                if partial in self.partial_labels
+                else min(own.unlabelled(self.classes), default=IGNORE)
+            )
+            tables[group] = {
+                label: rest if name == own.catch_all else ids.get(name, IGNORE)
+                for label, name in self.class_names[group].items()
+            }
+        return tables
+
+    @cached_property
+    def box_frames(self) -> frozenset[Frame]:
+        """Those with an object that has no outline, and the empty ones of a set of such frames."""
+        boxed = {frame for frame in self.frames if frame.statistics.weak_boxes}
+        drawn = {
+            frame.set_id
+            for frame in self.frames
+            if frame not in boxed and frame.statistics.pixels.keys() - {BACKGROUND, IGNORE_NAME}
+        }
+        only_boxes = {frame.set_id for frame in boxed} - drawn
+        return frozenset(boxed | {frame for frame in self.frames if frame.set_id in only_boxes})
 
     @cached_property
     def channels(self) -> int:
@@ -104,24 +149,31 @@ class Dataset:
             )
         return [frames[name] for name in names]
 
-    def class_pixels(self, frames: Sequence[Frame]) -> np.ndarray:
+    def value_pixels(self, frames: Sequence[Frame]) -> np.ndarray:
+        """The pixels of each mask value. A box counts as filled."""
         counts = np.zeros(IGNORE + 1, np.int64)
         for frame in frames:
             for label, count in frame.statistics.pixels.items():
-                counts[self.class_ids[frame.group][label]] += count
-        return counts[: len(self.classes)]
+                counts[self.label_ids(frame)[label]] += count
+        return counts
+
+    def class_pixels(self, frames: Sequence[Frame]) -> np.ndarray:
+        return self.value_pixels(frames)[: len(self.classes)]
 
     def ignored_share(self, frames: Sequence[Frame]) -> float:
         total = sum(math.prod(frame.size) for frame in frames)
-        return float(total - self.class_pixels(frames).sum()) / max(total, 1)
+        return max(float(total - self.value_pixels(frames)[:IGNORE].sum()), 0) / max(total, 1)
 
-    def boxes(self, frame: Frame) -> list[tuple[int, Box]]:
-        """The class and box of the larger labelled regions, for aiming crops at."""
-        ids = self.class_ids[frame.group]
-        pairs = (
-            (ids[label], box) for label, boxes in frame.statistics.boxes.items() for box in boxes
-        )
-        return [(class_id, box) for class_id, box in pairs if class_id != IGNORE]
+    def weak_boxes(self, frame: Frame) -> list[tuple[int, Sequence[float]]]:
+        """The class and the x, y, width and height of each object that has no outline."""
+        pairs = ((self.label_ids(frame)[box[0]], box[1:]) for box in frame.statistics.weak_boxes)
+        return [(class_id, box) for class_id, box in pairs if class_id < len(self.classes)]
+
+    def boxes(self, frame: Frame) -> list[tuple[int, Sequence[float]]]:
+        """The same for those and for the larger labelled regions, for aiming crops at."""
+        ids, regions = self.label_ids(frame), frame.statistics.boxes.items()
+        pairs = ((ids[label], box) for label, boxes in regions for box in boxes)
+        return [*(pair for pair in pairs if pair[0] < len(self.classes)), *self.weak_boxes(frame)]
 
     def with_classes(self, classes: Sequence[str]) -> "Dataset":
         """The same data with a model's class ids, matched by name, or by id if it has no names."""
@@ -129,19 +181,21 @@ class Dataset:
         used = np.flatnonzero(self.class_pixels(self.frames)).tolist()
         unnamed = own == numbered_classes(len(own)) or classes == numbered_classes(len(classes))
         if unnamed and max(used, default=0) < len(classes):
-            return replace(self, classes=classes)
-        # Models of format 1 took a class file's numbers for a part of the names.
-        ids = {split_value(name)[1]: index for index, name in enumerate(classes)}
-        ids |= {name: index for index, name in enumerate(classes)}
-        if unknown := [own[index] for index in used if own[index] not in ids]:
+            names = dict(zip(own, classes, strict=False))
+            return replace(
+                self,
+                classes=classes,
+                sets=tuple(replace(one, classes=classes) for one in self.sets),
+                class_names=tuple(
+                    {label: names.get(name, IGNORE_NAME) for label, name in group.items()}
+                    for group in self.class_names
+                ),
+            )
+        known = {*classes, *(split_value(name)[1] for name in classes)}
+        known |= {str(one.catch_all) for one in self.sets if one.unlabelled(classes)}
+        if unknown := [own[index] for index in used if own[index] not in known]:
             raise InputError(
                 f"{self.location} has classes that the model lacks: {', '.join(unknown)}. "
-                f"The model's are: {', '.join(classes)}. Rename them in the class file."
+                f"The model's are: {', '.join(classes)}. Rename them with --class OLD=NEW."
             )
-        new_ids = {index: ids[own[index]] for index in used}
-        class_ids = tuple(renumbered(group, new_ids) for group in self.class_ids)
-        return replace(self, classes=classes, class_ids=class_ids)
-
-
-def renumbered(ids: Mapping[str, int], new_ids: Mapping[int, int]) -> dict[str, int]:
-    return {label: new_ids.get(old, IGNORE) for label, old in ids.items()}
+        return replace(self, classes=classes)

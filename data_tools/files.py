@@ -15,6 +15,9 @@ from data_tools.storage import cache_folder, made_once, stamp
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"}
 
+# Class files, split lists and annotations that may lie beside a data set's archives.
+LOOSE_SUFFIXES = {".txt", ".json", ".yaml", ".yml", ".csv"}
+
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 
@@ -72,7 +75,7 @@ def locate(path: Path) -> tuple[Path, list[Path]]:
     files = list_files(path) if path.is_dir() else [path]
     archives = [file for file in files if file.suffix.lower() == ".zip"]
     if archives and not any(is_image(file) for file in files):
-        loose = [file for file in files if file.suffix == ".txt"]
+        loose = [file for file in files if file.suffix in LOOSE_SUFFIXES]
         root = _unpack(archives, loose)
         return root, list_files(root)
     if not path.is_dir():

@@ -1,25 +1,28 @@
 """Reads every frame once, to check it and to learn what training needs to know of it."""
 
 import json
+import math
 import os
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 from tqdm import tqdm
 
 from data_tools.errors import InputError
 from data_tools.formats import load_image, load_labels
-from data_tools.formats.labels import Findings, Source
+from data_tools.formats.labels import Findings, LabelledBox, Source
 from data_tools.levels import conform, is_grey
 from data_tools.storage import cache_folder, digest, stamp, write_json
 
 # Raise it when a reader's result changes, so that caches are made again.
-READER_VERSION = 3
+READER_VERSION = 4
 THUMBNAIL_SIDE = 16
 MAX_BOXES = 32
 MIN_BOX_AREA = 8
@@ -34,6 +37,7 @@ class FrameStatistics:
     """Facts about one frame. `boxes` holds x, y, width and height of each raw label's regions.
 
     `thumbnail` and `outlines` are small pictures of the image and of where its labels meet.
+    `weak_boxes` are the objects that have no outline. Their areas count among `pixels`.
     """
 
     height: int
@@ -47,6 +51,7 @@ class FrameStatistics:
     model_labelled: bool
     outlines: str
     checksum: int
+    weak_boxes: list[LabelledBox] = field(default_factory=list)
 
 
 def measure_frames(
@@ -61,7 +66,7 @@ def measure_frames(
         futures = {source: pool.submit(_measure, source) for source in fresh}
         for source in tqdm(fresh, "Checking frames", delay=2, disable=None, leave=False):
             try:
-                known[stamps[source]] = asdict(futures[source].result())
+                known[stamps[source]] = vars(futures[source].result())
             except InputError as error:
                 findings.problems.append(str(error))
     stamps = {source: key for source, key in stamps.items() if key in known}
@@ -80,21 +85,25 @@ def _measure(source: Source) -> FrameStatistics:
     image = load_image(source)
     height, width, _ = image.shape
     labels = load_labels(source, (height, width))
-    counts = np.bincount(labels.pixels.ravel())
+    counts = Image.fromarray(labels.pixels).histogram()
     present = {labels.names[value]: int(value) for value in np.flatnonzero(counts)}
     boxed = present if len(present) <= MAX_BOXED_LABELS else {}
+    pixels = Counter({name: int(counts[value]) for name, value in present.items()})
+    for box in labels.boxes:
+        pixels[box.name] += math.ceil(box.width * box.height)
     return FrameStatistics(
         height,
         width,
         channels=1 if is_grey(image[::4, ::4]) else 3,
         bits=8 * image.itemsize,
         thumbnail=thumbnail(image).tobytes().hex(),
-        pixels={name: int(counts[value]) for name, value in present.items()},
+        pixels=dict(pixels),
         boxes={name: _boxes(labels.pixels == value) for name, value in boxed.items()},
         warnings=labels.warnings,
         model_labelled=labels.model_labelled,
         outlines=_outlines(labels.pixels).tobytes().hex(),
         checksum=zlib.crc32(np.ascontiguousarray(image).data),
+        weak_boxes=labels.boxes,
     )
 
 

@@ -78,6 +78,14 @@ Roles = Annotated[
         help="What a class is: water, sky, static, self or object [default: by its name].",
     ),
 ]
+Classes = Annotated[
+    list[str] | None,
+    Option(
+        "--class",
+        metavar="OLD=NEW",
+        help="Rename a class of the data. Two with one name merge, and `ignore` leaves one out.",
+    ),
+]
 ObjectThreshold = Annotated[
     float | None,
     Option(
@@ -147,6 +155,7 @@ def train(
     teacher: Annotated[
         Path | None, Option(metavar="RUN", help="Also learn this run's probabilities.")
     ] = None,
+    classes: Classes = None,
     roles: Roles = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,
     changes: Changes = None,
@@ -163,7 +172,8 @@ def train(
         pretrained=weights or pretrained,
         init=init,
         teacher=teacher,
-        roles=_roles(roles),
+        classes=_pairs(classes, "--class OLD=NEW"),
+        roles=_pairs(roles, "--role CLASS=ROLE"),
         resume=resume,
         **_settings(marineseg.train, flags, changes, context.args),
     )
@@ -173,10 +183,10 @@ def train(
         print(f"Report: {run / REPORT_FILE}\nSavedModel: {run.saved_model}")
 
 
-def _roles(stated: Sequence[str] | None) -> dict[str, str]:
-    for text in (text for text in stated or () if "=" not in text):
-        raise InputError(f"{text!r} is not a role. Write it as --role CLASS=ROLE.")
-    return {name: role for name, _, role in (text.rpartition("=") for text in stated or ())}
+def _pairs(given: Sequence[str] | None, form: str) -> dict[str, str]:
+    for text in (text for text in given or () if "=" not in text):
+        raise InputError(f"{text!r} has no `=`. Write it as {form}.")
+    return {name: value for name, _, value in (text.rpartition("=") for text in given or ())}
 
 
 def _settings(
@@ -204,6 +214,7 @@ def evaluate(
         Path | None, Option(metavar="DIR", help="A folder for the scores, report and masks.")
     ] = None,
     object_threshold: ObjectThreshold = None,
+    classes: Classes = None,
     roles: Roles = None,
 ) -> None:
     """Score a model on labelled frames.
@@ -211,7 +222,13 @@ def evaluate(
     MODEL is a run folder, or anything that `export` wrote.
     """
     metrics = marineseg.evaluate(
-        model, data, split=split, out=out, object_threshold=object_threshold, roles=_roles(roles)
+        model,
+        data,
+        split=split,
+        out=out,
+        object_threshold=object_threshold,
+        classes=_pairs(classes, "--class OLD=NEW"),
+        roles=_pairs(roles, "--role CLASS=ROLE"),
     )
     print(summary(metrics))
 
@@ -228,7 +245,7 @@ def predict(
         str | None,
         Option(
             metavar="KIND,...",
-            help="Any of masks,overlays,labelme,objects,video "
+            help="Any of masks,overlays,objects,video,labelme,coco,yolo "
             "[default: masks,overlays,objects for images and video,objects for video].",
         ),
     ] = None,
@@ -256,7 +273,7 @@ def predict(
         every=every,
         tta=tta,
         object_threshold=object_threshold,
-        roles=_roles(roles),
+        roles=_pairs(roles, "--role CLASS=ROLE"),
     )
     print(outcome)
     if outcome.failures:
@@ -287,13 +304,21 @@ def inspect(
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("inspect.html"),
     seed: Annotated[int, Option(min=0, metavar="N", help="The seed of the split to show.")] = 0,
+    classes: Classes = None,
     roles: Roles = None,
 ) -> None:
     """Show what a data set holds, and what is wrong with it.
 
     DATA is a folder or a zip archive of labelled frames.
     """
-    inspection = marineseg.inspect(data, out=out, masks=masks, seed=seed, roles=_roles(roles))
+    inspection = marineseg.inspect(
+        data,
+        out=out,
+        masks=masks,
+        seed=seed,
+        classes=_pairs(classes, "--class OLD=NEW"),
+        roles=_pairs(roles, "--role CLASS=ROLE"),
+    )
     print(inspection)
     if inspection.problems:
         raise InputError("\n  ".join(["These files would stop training:", *inspection.problems]))

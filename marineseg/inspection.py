@@ -10,15 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from data_tools import Dataset, Frame, InputError, open_dataset
-from data_tools.classes import class_colours
+from data_tools.classes import IGNORE, class_colours
 from data_tools.files import PathLike, Paths, output_stems
 from data_tools.formats.masks.files import check_replaceable, write_mask
 from data_tools.sampling.scale import working_size
 from data_tools.splitting.similarity import Signatures, match
 from data_tools.splitting.splits import Split, split_dataset
-from marineseg.display.pictures import overlay, shrink
+from marineseg.display.pictures import outlined, overlay, shrink
 from marineseg.display.tables import Table, percent
-from marineseg.metrics.objects import WIDTH_NAMES, find_regions
+from marineseg.metrics.boxes import Boxes
+from marineseg.metrics.objects import WIDTH_NAMES
 from marineseg.metrics.roles import Roles, class_roles, decide_roles, describe_roles, stated_roles
 
 OVERLAYS = 16
@@ -45,6 +46,7 @@ def inspect(
     out: PathLike = "inspect.html",
     masks: PathLike | None = None,
     seed: int = 0,
+    classes: Mapping[str, str] | None = None,
     roles: Mapping[str, str] | None = None,
 ) -> Inspection:
     """Checks labelled frames, and writes a page with their classes, split, overlays and faults.
@@ -54,6 +56,7 @@ def inspect(
         out: The page to write.
         masks: A folder for each frame's labels, exactly as training reads them.
         seed: The seed of the split to show.
+        classes: A new name, or "ignore", for some classes of the data. Two with one name merge.
         roles: The role of some classes by name.
 
     >>> marineseg.inspect("frames").problems
@@ -64,7 +67,7 @@ def inspect(
     page = Path(out)
     if page.suffix != ".html":
         raise InputError(f"{page} is not the name of a page. Give --out a name that ends in .html.")
-    dataset = open_dataset(data, strict=False)
+    dataset = open_dataset(data, strict=False, classes=classes)
     colours = class_colours(dataset.classes)
     decided = decide_roles(dataset, stated_roles(dataset.classes, roles))
     by_class = class_roles(dataset.classes, decided)
@@ -90,13 +93,18 @@ def inspect(
             write_mask(file, dataset.mask(frame), colours)
 
     def picture(frame: Frame) -> tuple[str, str]:
-        tinted = overlay(dataset.image(frame), dataset.mask(frame), colours)
+        labels = outlined(dataset.mask(frame), dataset.weak_boxes(frame))
+        tinted = overlay(dataset.image(frame), labels, colours)
         return frame.name, picture_uri(shrink(tinted, PICTURE_WIDTH))
 
     kind = "simulated " if dataset.simulated else ""
     title = f"{dataset.name}: {len(dataset)} {kind}frames, {dataset.layout} layout"
     tables = [_class_table(dataset, by_class), _split_table(dataset, split)]
     form = f"{_form(dataset, split['train'])}\n{describe_roles(by_class.by_name)}"
+    if len(dataset.sets) > 1:
+        tables.append(_set_table(dataset, split))
+    if boxed := sum(bool(frame.statistics.weak_boxes) for frame in dataset.frames):
+        form += f"\n{boxed} frames have boxes with no outline. The shares count them as filled."
     spread = np.unique(np.linspace(0, len(dataset) - 1, min(OVERLAYS, len(dataset))).astype(int))
     write_page(
         page,
@@ -135,13 +143,13 @@ def _near_duplicates(
 
 def _class_table(dataset: Dataset, roles: Roles) -> Table:
     def width_bands(frame: Frame) -> list[tuple[int, int]]:
-        regions = find_regions(dataset.mask(frame), roles.ids("object"))
+        regions = Boxes(dataset.mask(frame), dataset.weak_boxes(frame), roles).objects
         return [(region.class_id, region.width_band) for region in regions]
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = Counter(band for bands in pool.map(width_bands, dataset.frames) for band in bands)
-    ignored, pixels = dataset.ignored_share(dataset.frames), dataset.class_pixels(dataset.frames)
-    shares = (1 - ignored) * pixels / max(pixels.sum(), 1)
+    ignored, pixels = dataset.ignored_share(dataset.frames), dataset.value_pixels(dataset.frames)
+    shares = (1 - ignored) * pixels / max(pixels[:IGNORE].sum(), 1)
     rows = [
         [
             name,
@@ -150,9 +158,14 @@ def _class_table(dataset: Dataset, roles: Roles) -> Table:
         ]
         for index, (name, role) in enumerate(roles.by_name.items())
     ]
-    rows.append(["(ignored)", percent(ignored), *[""] * len(WIDTH_NAMES)])
-    first, *others = WIDTH_NAMES
-    return Table(["class", "% of pixels", f"objects {first} px wide", *others], rows)
+    others = {
+        f"({' or '.join(dataset.classes[index] for index in ids)})": shares[value]
+        for value, ids in dataset.partial_labels.items()
+    }
+    for name, share in (others | {"(ignored)": ignored}).items():
+        rows.append([name, percent(share), *[""] * len(WIDTH_NAMES)])
+    first, *wider = WIDTH_NAMES
+    return Table(["class", "% of pixels", f"objects {first} px wide", *wider], rows)
 
 
 def _split_table(dataset: Dataset, split: Split) -> Table:
@@ -163,6 +176,18 @@ def _split_table(dataset: Dataset, split: Split) -> Table:
     rows = [[part, len(frames), lacking(frames)] for part, frames in split.items()]
     rows.append(["gaps and copies, unused", len(dataset) - sum(map(len, split.values())), ""])
     return Table(["split", "frames", "classes it lacks"], rows)
+
+
+def _set_table(dataset: Dataset, split: Split) -> Table:
+    rows = [
+        [
+            one.name,
+            *(sum(frame.set_id == set_id for frame in part) for part in split.values()),
+            one.describe(dataset.classes),
+        ]
+        for set_id, one in enumerate(dataset.sets)
+    ]
+    return Table(["set", *split, ""], rows, text=(0, 4))
 
 
 def _form(dataset: Dataset, frames: Sequence[Frame]) -> str:

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from data_tools.errors import InputError
-from data_tools.formats import labelme, masks
+from data_tools.formats import coco, label_studio, labelme, masks, yolo
 from data_tools.formats.class_file import ClassFile
 from data_tools.formats.labels import ClassMap, Findings, LabelCounts, RawLabels, Source
 from data_tools.images import Size, read_image
@@ -27,7 +27,13 @@ class LabelFormat(Protocol):
 
 
 # Where an image has labels in two formats, the earlier one is read.
-LABEL_FORMATS: dict[str, LabelFormat] = {"labelme": labelme, "masks": masks}
+LABEL_FORMATS: dict[str, LabelFormat] = {
+    "labelme": labelme,
+    "masks": masks,
+    "coco": coco,
+    "yolo": yolo,
+    "label studio": label_studio,
+}
 
 
 def load_image(source: Source) -> np.ndarray:

@@ -1,26 +1,36 @@
 """Reads class files, and finds the one that applies to each label file."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from data_tools.classes import IGNORE, IGNORE_NAME, MAX_CLASSES, Colour, class_name, name_fault
 from data_tools.errors import InputError
+from data_tools.formats.documents import read_text
 from data_tools.formats.folders import is_structural
 
-CLASS_FILES = ("classes.txt", "labels.txt")
+CLASS_FILES = (
+    "classes.txt",
+    "labels.txt",
+    "class_names.txt",
+    "labelmap.txt",
+    "_classes.csv",
+    "obj.names",
+)
 MAX_CLASS_FILE_BYTES = 1_000_000
 
 _COMMENT = re.compile(r"^(#|//|;).*|\s(#(?![0-9a-fA-F]{6}\b)|//).*")
-_TITLE = re.compile(r".*\b(classes|labels|categories|names)\b.*|.*:", re.IGNORECASE)
+_TITLE = re.compile(r".*\b(classes|labels|categories|names)\b.*|\D*:", re.IGNORECASE)
 _NAME_COLUMNS = {"class", "classname", "label", "category", "name"}
 _COLUMNS = {"id", "index", "pixel", "value", "colour", "color", "rgb", "hex", "r", "g", "b"}
 _COLUMNS |= {"red", "green", "blue", *_NAME_COLUMNS}
 _COLOURED = re.compile(
     r"(?P<name>.+?)[\s,:;=]+(?:#(?P<hex>[0-9a-fA-F]{6})"
     r"|[(\[]?(?P<r>\d{1,3})[\s,;]+(?P<g>\d{1,3})[\s,;]+(?P<b>\d{1,3})[)\]]?)"
+    # CVAT adds a class's parts and actions.
+    r"(:[^:]*:[^:]*)?"
 )
 _NUMBERED = (
     re.compile(r"(?P<value>\d{1,3})[\s,:;=]+(?P<name>.+)"),
@@ -38,6 +48,15 @@ class ClassFile:
     ids_by_colour: dict[Colour, int]
     states_values: bool = False
 
+    @classmethod
+    def of(cls, path: Path, names: Sequence[str], values: Sequence[int] | None = None) -> Self:
+        """From the names in another kind of file. Several values may share a name."""
+        distinct = tuple(dict.fromkeys(name for name in names if name != IGNORE_NAME))
+        if len(distinct) >= MAX_CLASSES:
+            raise InputError(f"lists {MAX_CLASSES} classes or more. Merge some.")
+        ids = (distinct.index(name) if name in distinct else IGNORE for name in names)
+        return cls(path, distinct, dict(zip(values or range(len(names)), ids, strict=True)), {})
+
 
 def class_files_for(
     root: Path, files: Sequence[Path], labels: Sequence[Path]
@@ -49,7 +68,9 @@ def class_files_for(
     holders = {folder for parent in {label.parent for label in labels} for folder in _up(parent)}
     listed = [file for file in files if file.name.lower() in CLASS_FILES]
     by_folder: dict[Path, Path] = {}
-    for file in sorted(listed, key=lambda file: len(file.parts)):
+    for file in sorted(
+        listed, key=lambda file: (len(file.parts), CLASS_FILES.index(file.name.lower()))
+    ):
         by_folder.setdefault(next(filter(holders.__contains__, _up(file.parent)), root), file)
     for folder, file in list(by_folder.items()):
         while folder != root and is_structural(folder.name):
@@ -106,13 +127,10 @@ def split_value(text: str) -> tuple[int | None, str]:
 
 
 def _lines(path: Path) -> list[str]:
-    if path.stat().st_size > MAX_CLASS_FILE_BYTES:
-        raise InputError(f"{path} is over 1 MB. A class file has one name a line.")
-    content = path.read_bytes()
     try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+        text = read_text(path, MAX_CLASS_FILE_BYTES)
+    except InputError as error:
+        raise InputError(f"{path} {error}") from None
     lines = [line for raw in text.splitlines() if (line := _COMMENT.sub("", raw.strip()).strip())]
     for fault in filter(None, map(name_fault, lines)):
         raise InputError(f"{path} has a line that {fault}. Write one name a line.")

@@ -3,18 +3,18 @@
 import re
 from functools import lru_cache
 
-MASSMIND_MASKS = "segmentation_masks"
-IMAGE_WORDS = {"images", "image", "imgs", "img", "frames", "jpegimages"}
-MASK_WORDS = {"masks", "mask", "labels", "annotations", "gt", "segmentationclass"}
+IMAGE_WORDS = {"images", "image", "imgs", "img", "frames", "jpegimages", "leftimg8bit"}
+MASK_WORDS = {"masks", "mask", "labels", "annotations", "gt", "segmentationclass", "ann", "gtfine"}
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trainval"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_FILLERS = {"set", "data", "dataset", "split", "dir", "segmentation"}
+_FILLERS = {"set", "data", "dataset", "split", "dir", "segmentation", "semantic", "png"}
 _KNOWN = sorted({*IMAGE_WORDS, *MASK_WORDS, *SPLIT_WORDS, *_FILLERS}, key=len, reverse=True)
 # A year is a filler too, as in `train2017`. `test1` and `test2` are more likely two trials.
 _WORD = re.compile("|".join([*_KNOWN, r"20\d\d"]))
+_MASK_HINT = re.compile("mask|label|annot|truth|(?<![a-z])(gt|ann|seg)")
 
 
 @lru_cache(maxsize=4096)
@@ -31,6 +31,19 @@ def split_of(name: str) -> str | None:
 
 def holds_masks(name: str) -> bool:
     return bool(_words(name) & MASK_WORDS)
+
+
+def suggests_masks(name: str) -> bool:
+    """As in `IRSTD1k_Label`, which might also be what someone called a whole project."""
+    return bool(_MASK_HINT.search(name.lower()))
+
+
+def split_in_name(stem: str) -> str | None:
+    """The split of a file such as `train_list` or `instances_val2017`."""
+    named = {
+        SPLIT_WORDS[word] for word in re.findall("[a-z]+", stem.lower()) if word in SPLIT_WORDS
+    }
+    return "train" if "train" in named else min(named, default=None)
 
 
 def is_structural(name: str) -> bool:

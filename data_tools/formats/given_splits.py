@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
-from data_tools.formats.folders import SPLIT_WORDS, split_of
+from data_tools.formats.folders import split_in_name, split_of
 from data_tools.formats.labels import Findings, Source
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
@@ -22,7 +22,7 @@ def given_splits(
     for source in sources:
         inside = (file for file in (source.image, source.label) if file.is_relative_to(root))
         folders = (folder for file in inside for folder in file.parts[len(root.parts) : -1])
-        if split := next(filter(None, map(split_of, folders)), None):
+        if split := source.split or next(filter(None, map(split_of, folders)), None):
             splits[source] = split
     lists = _split_lists(files, sources)
     index = _index(sources) if lists else {}
@@ -40,14 +40,12 @@ def _split_lists(files: Sequence[Path], sources: Sequence[Source]) -> dict[str, 
     lists = defaultdict(list)
     for file in files:
         if file.suffix.lower() in LIST_SUFFIXES and file.stem not in stems:
-            words = re.findall("[a-z]+", file.stem.lower())
-            named = {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}
             # VOC keeps the lists of its other tasks beside those for segmentation.
             other_task = file.parent.name in ("Main", "Layout", "Action") and any(
                 file.parent.with_name("Segmentation").glob("*.txt")
             )
-            if named and not other_task:
-                lists["train" if "train" in named else min(named)].append(file)
+            if (split := split_in_name(file.stem)) and not other_task:
+                lists[split].append(file)
     return lists
 
 
@@ -72,7 +70,7 @@ def _listed(file: Path, index: dict[tuple[str, ...], list[Source]]) -> list[Sour
     ]
     # Two data sets in one folder may use the same names, and a list speaks for the nearer.
     for folder in file.parents:
-        if nearest := [source for source in named if source.label.is_relative_to(folder)]:
+        if nearest := [source for source in named if source.image.is_relative_to(folder)]:
             return nearest
     return []
 

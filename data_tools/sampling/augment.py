@@ -1,6 +1,7 @@
 """Random views of a frame, with the image and its mask moved by one transform."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 from data_tools.classes import IGNORE
 from data_tools.images import Size
 from data_tools.levels import MEAN_LEVEL, standardise
+from data_tools.sampling.box_targets import box_targets
 
 
 @dataclass(frozen=True)
@@ -37,18 +39,24 @@ def random_view(
     augmentation: Augmentation,
     random: np.random.Generator,
     focus: tuple[float, float] | None = None,
+    boxes: Sequence[tuple[int, np.ndarray]] | None = None,
+    repeat_edges: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A standardised float32 crop and its mask, holding the point `focus` (x, y) if given.
 
-    Beyond the frame the image is its mean level and the mask is ignored.
+    Beyond the frame the mask is ignored, and the image is its mean level or repeats its edges.
+    Given `boxes`, the mask comes with their maps, as `box_targets` stacks them.
     """
     transform = _crop_to_frame(mask.shape, crop, augmentation, random, focus)
 
-    def warp(array: np.ndarray, method: int, outside: float) -> np.ndarray:
-        flags = method | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(array, transform, crop[::-1], flags=flags, borderValue=(outside,) * 4)
+    def warp(array: np.ndarray, method: int, outside: float | None) -> np.ndarray:
+        border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+        flags, fill = method | cv2.WARP_INVERSE_MAP, (outside or 0,) * 4
+        return cv2.warpAffine(array, transform, crop[::-1], None, flags, border, fill)
 
-    view = np.atleast_3d(warp(image, cv2.INTER_LINEAR, MEAN_LEVEL)).astype(np.float32)
+    view = np.atleast_3d(
+        warp(image, cv2.INTER_LINEAR, None if repeat_edges else MEAN_LEVEL)
+    ).astype(np.float32)
     strength = augmentation.colour
     tint = random.uniform(-strength, strength, view.shape[2]) / 4
     gain = 1 + random.uniform(-strength, strength) + tint
@@ -58,7 +66,8 @@ def random_view(
     # By whole rows, as NumPy is slow over a short last axis.
     view *= np.tile(standardise(gain + offset, bits=8) - black, (crop[1], 1)).astype(np.float32)
     view += np.float32(black)
-    return view, warp(mask, cv2.INTER_NEAREST, IGNORE)
+    labels = warp(mask, cv2.INTER_NEAREST, IGNORE)
+    return view, labels if boxes is None else box_targets(labels, boxes, transform)
 
 
 def _crop_to_frame(

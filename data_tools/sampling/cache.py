@@ -31,7 +31,8 @@ class FrameCache:
         self.size = size
         folder = cache_folder("frames")
         common = READER_VERSION, size, dataset.channels, dataset.bits
-        forms = [digest(common, sorted(ids.items())) for ids in dataset.class_ids]
+        groups = {frame.group: dataset.label_ids(frame) for frame in frames}
+        forms = {group: digest(common, sorted(ids.items())) for group, ids in groups.items()}
         self._paths = [
             folder / f"{digest(stamp(one.source.image, one.source.label), forms[one.group])}.raw"
             for one in frames

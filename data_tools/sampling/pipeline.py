@@ -4,6 +4,7 @@ from functools import partial
 
 import tensorflow as tf
 
+from data_tools.sampling.box_targets import MAPS
 from data_tools.sampling.sampler import Sampler
 
 # Fixed, since a tuned depth could grow until it takes half of the memory.
@@ -19,11 +20,12 @@ def training_batches(
     """
     share = sampler.share(*shard)
     shape, draw = (len(share), *sampler.shape[1:]), partial(sampler.batch, share=share)
+    label_type, maps = (tf.int32, (MAPS,)) if sampler.has_boxes else (tf.uint8, ())
 
     def load(step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        images, masks = tf.numpy_function(draw, [step], (tf.float32, tf.uint8))
+        images, masks = tf.numpy_function(draw, [step], (tf.float32, label_type))
         channels = sampler.cache.dataset.channels
-        return tf.ensure_shape(images, (*shape, channels)), tf.ensure_shape(masks, shape)
+        return tf.ensure_shape(images, (*shape, channels)), tf.ensure_shape(masks, shape + maps)
 
     steps = tf.data.Dataset.counter(first_step)
     # With nothing to tune, the tuner's thread would only delay the stream's closing.

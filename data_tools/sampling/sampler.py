@@ -1,23 +1,51 @@
 """Decides what each training batch holds, as a pure function of the seed and the step."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import cv2
 import numpy as np
 
 from data_tools.images import Size
 from data_tools.sampling.augment import Augmentation, random_view
+from data_tools.sampling.box_targets import number_bags_apart
 from data_tools.sampling.cache import FrameCache
-from data_tools.statistics import Box
 
 # The search for clutter compares this many patches, of this side.
 CLUTTER_TRIES = 24
 CLUTTER_PATCH = 24
+TURNS_A_SET = 16
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """One set's frames, and its objects by class, as indices into the cache."""
+
+    frames: list[int]
+    objects: list[list[tuple[int, Sequence[float]]]]
+    class_probabilities: np.ndarray
+
+    @classmethod
+    def of(cls, cache: FrameCache, frames: list[int]) -> Self:
+        dataset = cache.dataset
+        objects: list[list[tuple[int, Sequence[float]]]] = [[] for _ in dataset.classes]
+        for index in frames:
+            for class_id, box in dataset.boxes(cache.frames[index]):
+                objects[class_id].append((index, box))
+        pixels = dataset.class_pixels([cache.frames[index] for index in frames])
+        rarity = np.array(list(map(bool, objects))) / np.sqrt(pixels + 1)
+        return cls(frames, objects, rarity / (rarity.sum() or 1))
 
 
 class Sampler:
     """Walks the frames in a new order each epoch.
+
+    Each set's share of the crops goes by the square root of its size, so that a small set is
+    neither drowned out nor learnt by heart.
 
     A share `focus` of the crops is instead aimed at a labelled object: first a class is drawn,
     rare ones more often, then any one of its objects, so small ones count as much as large.
@@ -50,15 +78,13 @@ class Sampler:
         self.augmentation = augmentation
         self.seed = seed
         self.clutter = clutter
-        dataset = cache.dataset
-        self._objects: list[list[tuple[int, Box]]] = [[] for _ in dataset.classes]
+        self.focus = focus
+        self.has_boxes = any(frame.statistics.weak_boxes for frame in cache.frames)
+        by_set = defaultdict(list)
         for index, frame in enumerate(cache.frames):
-            for class_id, box in dataset.boxes(frame):
-                self._objects[class_id].append((index, box))
-        has_objects = np.array([bool(objects) for objects in self._objects])
-        rarity = has_objects / np.sqrt(dataset.class_pixels(cache.frames) + 1)
-        self.focus = focus if has_objects.any() else 0.0
-        self._class_probabilities = rarity / (rarity.sum() or 1)
+            by_set[frame.set_id].append(index)
+        self._pools = [_Pool.of(cache, indices) for indices in by_set.values()]
+        self._turns = _turns([len(pool.frames) for pool in self._pools])
 
     def share(self, device: int, devices: int) -> range:
         """The images of each batch that go to one device. Shares differ by at most one."""
@@ -72,7 +98,10 @@ class Sampler:
             for piece in range(pieces)
         ]
         images, masks = zip(*map(self._view, numbers), strict=True)
-        return self._assemble(np.stack(images)), self._assemble(np.stack(masks))
+        labels = np.stack(masks)
+        if self.has_boxes:
+            number_bags_apart(labels)
+        return self._assemble(np.stack(images)), self._assemble(labels)
 
     def _assemble(self, crops: np.ndarray) -> np.ndarray:
         grid = crops.reshape(-1, *self._grid, *crops.shape[1:])
@@ -80,23 +109,47 @@ class Sampler:
 
     def _view(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         random = np.random.default_rng([self.seed, number])
-        draw = random.random()
-        if draw >= self.focus:
-            epoch, position = divmod(number, len(self.cache))
-            image, mask = self.cache[_order(self.seed, epoch, len(self.cache))[position]]
-            has_choice = mask.shape[0] > self.crop[0] or mask.shape[1] > self.crop[1]
-            aimed = has_choice and draw < self.focus + self.clutter
-            busy = _busiest_spot(image, mask, random) if aimed else None
-            return random_view(image, mask, self.crop, self.augmentation, random, busy)
-        objects = self._objects[random.choice(len(self._objects), p=self._class_probabilities)]
-        index, (x, y, width, height) = objects[random.integers(len(objects))]
-        image, mask = self.cache[index]
-        scale = mask.shape[1] / self.cache.frames[index].size[1]
-        point = scale * random.uniform(x, x + width), scale * random.uniform(y, y + height)
-        return random_view(image, mask, self.crop, self.augmentation, random, point)
+        rounds, turn = divmod(number, len(self._turns))
+        owner = self._turns[turn]
+        pool, draw = self._pools[owner], random.random()
+        focus = self.focus if pool.class_probabilities.any() else 0.0
+        point = None
+        if draw >= focus:
+            drawn = rounds * self._turns.count(owner) + self._turns[:turn].count(owner)
+            epoch, position = divmod(drawn, len(pool.frames))
+            index = pool.frames[_order(self.seed, epoch, len(pool.frames))[position]]
+        else:
+            objects = pool.objects[random.choice(len(pool.objects), p=pool.class_probabilities)]
+            index, (x, y, width, height) = objects[random.integers(len(objects))]
+            point = random.uniform(x, x + width), random.uniform(y, y + height)
+        (image, mask), frame = self.cache[index], self.cache.frames[index]
+        scale = mask.shape[1] / frame.size[1]
+        if point:
+            point = scale * point[0], scale * point[1]
+        elif draw < focus + self.clutter and np.greater(mask.shape, self.crop).any():
+            point = _busiest_spot(image, mask, random)
+        weak = self.cache.dataset.weak_boxes(frame)
+        boxes = (
+            [(class_id, scale * np.array(box)) for class_id, box in weak]
+            if self.has_boxes
+            else None
+        )
+        # Prediction fills the canvas around a frame of another shape in the same way.
+        is_padded = mask.shape != self.cache.size
+        return random_view(
+            image, mask, self.crop, self.augmentation, random, point, boxes, is_padded
+        )
 
 
-@lru_cache(maxsize=4)
+def _turns(sizes: Sequence[int]) -> list[int]:
+    """The set of each crop in one round, evenly mixed."""
+    shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
+    counts = np.maximum((shares * TURNS_A_SET * len(sizes)).round(), 1).astype(int).tolist()
+    moments = [((n + 0.5) / count, own) for own, count in enumerate(counts) for n in range(count)]
+    return [own for _, own in sorted(moments)]
+
+
+@lru_cache(maxsize=64)
 def _order(seed: int, epoch: int, frames: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch, frames]).permutation(frames)
 

@@ -1,6 +1,7 @@
 """Chooses the size at which a model should see a data set."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,18 @@ MIN_AREA = 480 * 480 * 0.95
 
 
 def working_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:
+    """That of the largest set, unless the small objects of another need a larger one."""
+    by_set = defaultdict(list)
+    for frame in frames:
+        by_set[frame.set_id].append(frame)
+    size = _suited_size(dataset, max(by_set.values(), key=len))
+    for own in by_set.values() if len(by_set) > 1 else ():
+        if small_object_side(dataset, own, size) < SMALL_OBJECT_PIXELS:
+            size = max(size, _suited_size(dataset, own), key=math.prod)
+    return size
+
+
+def _suited_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:
     """The usual frame size, shrunk as far as the small objects in `frames` allow."""
     height, width = np.median([frame.size for frame in frames], axis=0)
     small = small_object_side(dataset, frames, (height, width))

@@ -29,9 +29,11 @@ def split_dataset(dataset: Dataset, seed: int = 0) -> Split:
     Frames in the gaps of a clip are in no split, and nor are copies of a more held-out frame.
     """
     split: Split = {name: [] for name in SPLITS}
-    for origin in range(len(dataset.paths)):
-        frames = [frame for frame in dataset.frames if frame.origin == origin]
-        for name, part in _split_origin(frames, dataset.layout, seed).items():
+    for set_id in range(len(dataset.sets)):
+        frames = [frame for frame in dataset.frames if frame.set_id == set_id]
+        is_tiny = len(frames) <= len(HELD_OUT) < len(dataset) and not any(f.split for f in frames)
+        own = {"train": frames} if is_tiny else _split_set(frames, dataset.layout, seed)
+        for name, part in own.items():
             split[name] += part
     for name, later in (("val", split["test"]), ("train", split["val"] + split["test"])):
         copies = _copies_among(split[name], later)
@@ -41,7 +43,7 @@ def split_dataset(dataset: Dataset, seed: int = 0) -> Split:
     return split
 
 
-def _split_origin(frames: Sequence[Frame], layout: str, seed: int) -> Split:
+def _split_set(frames: Sequence[Frame], layout: str, seed: int) -> Split:
     random = np.random.default_rng(seed)
     given = {name: [frame for frame in frames if frame.split == name] for name in SPLITS}
     unplaced = [frame for frame in frames if not frame.split]

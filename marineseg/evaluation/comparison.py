@@ -76,6 +76,8 @@ def compare(runs: Sequence[PathLike]) -> Comparison:
                 "name). Score each on frames that neither has learnt, with `marineseg evaluate "
                 "RUN --data PATH --out DIR`, and compare those folders."
             )
+    if not by_frame[0].counts.any():
+        raise InputError(f"{folders[0]} was scored against boxes, and `compare` needs mean IoU.")
     return Comparison(
         folders,
         [json.loads((folder / METRICS_FILE).read_bytes()) for folder in folders],

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from data_tools import Dataset, Frame
+from data_tools import Frame
 from marineseg.display.pages import figure_uri, picture_uri, write_page
-from marineseg.display.pictures import comparison
+from marineseg.display.pictures import comparison, outlined
 from marineseg.display.tables import percent
 from marineseg.evaluation.summary import footnote, headline, score_tables
+from marineseg.metrics.scorer import Scorer
 from marineseg.runs.card import Card
 
 PANEL_WIDTH = 640
@@ -22,18 +23,23 @@ def write_report(
     path: Path,
     metrics: dict[str, Any],
     card: Card,
-    dataset: Dataset,
+    scorer: Scorer,
     worst: Sequence[tuple[Frame, float, np.ndarray]],
     history: Sequence[dict[str, float]],
 ) -> None:
     def panels(frame: Frame, mask: np.ndarray) -> list[str]:
-        pictures = comparison(
-            dataset.image(frame), dataset.mask(frame), mask, card.colours, PANEL_WIDTH
-        )
-        return [picture_uri(picture) for picture in pictures]
+        image, truth = scorer.dataset.image(frame), scorer.dataset.mask(frame)
+        labels = outlined(truth, scorer.dataset.weak_boxes(frame))
+        wrong = scorer.errors(frame, truth, mask)
+        pictures = comparison(image, labels, mask, wrong, card.colours, PANEL_WIDTH)
+        return list(map(picture_uri, pictures))
 
-    matrix = np.array(metrics["confusion"])
-    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
+    def shares(own: dict[str, Any]) -> list[tuple[str, list[float]]]:
+        matrix = np.array(own["confusion"])
+        rows = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
+        return list(zip(own["iou"], rows.tolist(), strict=True))
+
+    sets = metrics.get("sets", {"": metrics})
     write_page(
         path,
         "report.html",
@@ -43,8 +49,8 @@ def write_report(
         footnote=footnote(metrics),
         legend=list(zip(card.classes, card.colours, strict=True)),
         curves=_curves(history, card) if history else None,
-        confusion=list(zip(card.classes, shares.tolist(), strict=True)),
-        worst=[(frame.name, percent(miou), panels(frame, mask)) for frame, miou, mask in worst],
+        confusions={name: shares(own) for name, own in sets.items() if own["confusion"]},
+        worst=[(frame.name, percent(score), panels(frame, mask)) for frame, score, mask in worst],
     )
 
 
@@ -54,11 +60,12 @@ def _curves(history: Sequence[dict[str, float]], card: Card) -> str:
     steps = [point["step"] for point in history]
     loss.plot(steps, [point["loss"] for point in history], ".-")
     loss.set(xlabel="step", title="Training loss", ylim=(0, None))
-    iou.plot(steps, [100 * point["val_miou"] for point in history], "k.--", label="mean")
+    overall = [100 * point.get("val_score", point.get("val_miou", 0)) for point in history]
+    iou.plot(steps, overall, "k.--", label="overall")
     for name, colour in zip(card.classes, card.colours, strict=True):
         values = [100 * point.get(f"val_iou/{name}", np.nan) for point in history]
         iou.plot(steps, values, ".-", color=np.divide(colour, 255), label=name.replace("$", r"\$"))
-    iou.set(xlabel="step", title="Validation IoU, %")
+    iou.set(xlabel="step", title="Validation score and IoU by class, %")
     figure.legend(loc="outside right upper", frameon=False)
     # The default font lacks some scripts; the tables above name every class in full.
     with warnings.catch_warnings(action="ignore"):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from marineseg.display.tables import Table, percent, span
+from marineseg.metrics.boxes import MATCH_IOU
 from marineseg.metrics.frame_counts import Difference
 from marineseg.metrics.objects import describe_threshold
 from marineseg.metrics.roles import describe_roles
@@ -39,6 +40,10 @@ def footnote(metrics: dict[str, Any]) -> str:
     ]
     if metrics["objects"]["found"] is not None:
         lines.append(describe_threshold(metrics["object_threshold"]))
+    if any(own["labels"] == "boxes" for own in metrics.get("sets", {"": metrics}).values()):
+        lines.append(
+            f"Against boxes, an object is found by one listed box with an IoU of {MATCH_IOU}."
+        )
     if learnt is None:
         lines.append(
             "This export has no record of its training frames, so these may be among them."
@@ -52,6 +57,18 @@ def footnote(metrics: dict[str, Any]) -> str:
 
 
 def score_tables(metrics: dict[str, Any]) -> list[Table]:
+    """With several sets, each has its own, and a last one compares them."""
+    if "sets" not in metrics:
+        return _set_tables(metrics, "")
+    tables = [one for name, own in metrics["sets"].items() for one in _set_tables(own, f"{name}: ")]
+    rows = [
+        [name, own["frames"], percent(own["miou"]), percent(own["objects"]["f1"])]
+        for name, own in [*metrics["sets"].items(), ("all", metrics)]
+    ]
+    return [*tables, Table(["set", "frames", "mean IoU", "object F1"], rows)]
+
+
+def _set_tables(metrics: dict[str, Any], prefix: str) -> list[Table]:
     intervals, objects = metrics["intervals"], metrics["objects"]
     overall = [
         [label, percent(metrics[key]), span(intervals[key])]
@@ -59,28 +76,25 @@ def score_tables(metrics: dict[str, Any]) -> list[Table]:
         if metrics[key] is not None
     ]
     overall.append(["object F1", percent(objects["f1"]), span(intervals["object_f1"])])
-    columns = ("precision", "recall", "f1", "boundary_iou")
-    by_class = [
-        [
-            name,
-            percent(iou),
-            span(intervals["iou"][name]),
-            *(percent(metrics[key][name]) for key in columns),
+    tables = [Table([f"{prefix}overall", "score", "95% interval"], overall)]
+    if metrics["confusion"]:
+        columns = ("precision", "recall", "f1", "boundary_iou")
+        by_class = [
+            [name, percent(iou), span(intervals["iou"][name])]
+            + [percent(metrics[key][name]) for key in columns]
+            for name, iou in metrics["iou"].items()
         ]
-        for name, iou in metrics["iou"].items()
-    ]
-    by_width = [
-        [name, row["found"], row["missed"], percent(row["recall"]), row.get("false_alarms", "")]
-        for name, row in {**objects["by_width"], "all": objects}.items()
-    ]
-    tables = [
-        Table(
-            ["class", "IoU", "95% interval", "precision", "recall", "F1", "boundary IoU"], by_class
-        ),
-        Table(["overall", "score", "95% interval"], overall),
-        Table(["object width, pixels", "found", "missed", "recall", "false alarms"], by_width),
-    ]
-    return tables if objects["found"] is not None else tables[:-1]
+        header = ["IoU", "95% interval", "precision", "recall", "F1", "boundary IoU"]
+        tables.insert(0, Table([f"{prefix}class", *header], by_class))
+    if objects["found"] is not None:
+        alarms = f"{objects['false_alarms']} ({objects['false_alarms_a_frame']:.2f} a frame)"
+        by_width = [
+            [name, row["found"], row["missed"], percent(row["recall"]), alarms * (row is objects)]
+            for name, row in {**objects["by_width"], "all": objects}.items()
+        ]
+        header = [f"{prefix}object width, pixels", "found", "missed", "recall", "false alarms"]
+        tables.append(Table(header, by_width))
+    return tables
 
 
 def summary(metrics: dict[str, Any]) -> str:

@@ -19,6 +19,7 @@ MIN_PIXEL_AGREEMENT = 0.999
 MAX_INT8_LOSS = 0.005
 # A class is lost when int8 leaves it less than this share of its IoU.
 LOST_CLASS_SHARE = 0.5
+MIN_INT8_CLASS_AGREEMENT = 0.9
 NOISE_FRAMES = 2
 
 Item = TypeVar("Item")
@@ -82,7 +83,7 @@ def checking_samples(run: Run, dataset: Dataset | None, most: int) -> Iterator[S
     if dataset:
         names = run.split_names
         for frame in dataset.named(spread(names["val"] or names["train"], most)):
-            yield dataset.image(frame), dataset.mask(frame)
+            yield dataset.image(frame), None if frame in dataset.box_frames else dataset.mask(frame)
         return
     card = run.config
     shape = NOISE_FRAMES, *card.size, card.channels
@@ -99,6 +100,12 @@ def float_fault(agreement: Agreement) -> str | None:
 def int8_fault(agreement: Agreement) -> str | None:
     before, after = agreement.reference_scores, agreement.scores
     advice = "Export it without --int8."
+    if before["miou"] is None:
+        # Boxes give no IoU to keep.
+        lowest = min(iou for iou in agreement.mutual["iou"].values() if iou is not None)
+        if lowest >= MIN_INT8_CLASS_AGREEMENT:
+            return None
+        return f"int8 keeps only {percent(lowest)} IoU with the float model in a class. {advice}"
     for name, iou in before["iou"].items():
         if iou and (after["iou"][name] or 0) < LOST_CLASS_SHARE * iou:
             kept = percent(after["iou"][name])

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 
 from marineseg.metrics.logits import Logits, softmax
+from marineseg.metrics.pixels import ratio
 
 # Only a small object can be dropped as doubtful: under this share of its frame, area and side.
 SMALL_SHARE, SMALL_AREA, SMALL_SIDE = 0.001, 32 * 32, 64
@@ -39,11 +41,14 @@ class Region:
         return self.confidence >= threshold or not self.is_small
 
 
+def is_small(area: float, length: float, frame_area: int) -> bool:
+    return area < min(SMALL_SHARE * frame_area, SMALL_AREA) and length < SMALL_SIDE
+
+
 def find_regions(
     mask: np.ndarray, class_ids: Sequence[int], logits: Logits | None = None
 ) -> Iterator[Region]:
     """With `logits`, each region's confidence is its class's mean probability in it."""
-    small = min(SMALL_SHARE * mask.size, SMALL_AREA)
     for class_id in class_ids:
         of_class = (mask == class_id).view(np.uint8)
         left, top, across, down = cv2.boundingRect(of_class)
@@ -60,8 +65,45 @@ def find_regions(
             pixels = pieces[y : y + height, x : x + width] == number
             confidence = round(float(totals[number] / area), 4)
             box = left + x, top + y, width, height
-            is_small = area < small and max(width, height) < SMALL_SIDE
-            yield Region(class_id, box, pixels, area, is_small, confidence)
+            small = is_small(area, max(width, height), mask.size)
+            yield Region(class_id, box, pixels, area, small, confidence)
+
+
+def object_counts(
+    labelled: Sequence[Region], found: Sequence[bool], false_alarms: int
+) -> dict[str, np.ndarray]:
+    """One frame's counts. `objects` holds missed and found by width."""
+    by_width = np.zeros((len(WIDTH_NAMES), 2), np.int64)
+    for region, is_found in zip(labelled, found, strict=True):
+        by_width[region.width_band, int(is_found)] += 1
+    return {
+        "objects": by_width,
+        "false_alarms": np.array(false_alarms),
+        "object_frames": np.array(1),
+    }
+
+
+def object_scores(counts: dict[str, np.ndarray]) -> dict[str, Any]:
+    """All are None where no frame's objects could be scored."""
+    missed, found = counts["objects"].sum(axis=0).tolist()
+    false_alarms, has_objects = int(counts["false_alarms"]), found + missed > 0
+    objects = {
+        "found": found,
+        "missed": missed,
+        "false_alarms": false_alarms,
+        "false_alarms_a_frame": ratio(false_alarms, counts["object_frames"]),
+        "precision": ratio(found, (found + false_alarms) * has_objects),
+        "recall": ratio(found, found + missed),
+        "f1": ratio(2 * found, (2 * found + missed + false_alarms) * has_objects),
+    }
+    by_width: dict[str, dict[str, Any]] = {
+        name: {"found": hits, "missed": misses, "recall": ratio(hits, hits + misses)}
+        for name, (misses, hits) in zip(WIDTH_NAMES, counts["objects"].tolist(), strict=True)
+    }
+    if not counts["object_frames"]:
+        objects = dict.fromkeys(objects)
+        by_width = {name: dict.fromkeys(row) for name, row in by_width.items()}
+    return {**objects, "by_width": by_width}
 
 
 def describe_threshold(threshold: float) -> str:

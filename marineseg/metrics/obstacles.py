@@ -1,13 +1,11 @@
 """Obstacle-level scores after the LaRS benchmark. Connected regions stand in for objects."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import cv2
 import numpy as np
 
-from marineseg.metrics.objects import WIDTH_NAMES, Region, find_regions
-from marineseg.metrics.pixels import ratio
+from marineseg.metrics.objects import Region, find_regions, object_counts
 from marineseg.metrics.roles import Roles
 
 FOUND_COVERAGE = 0.7
@@ -45,16 +43,13 @@ class Obstacles:
         return list(map(is_found, self.objects)), false_alarms
 
     def counts(self, predicted: np.ndarray, listed: Iterable[Region]) -> dict[str, np.ndarray]:
-        """`objects` holds missed and found by width; `water_edge` holds right and all pixels."""
-        found, false_alarms = self.match(listed)
-        by_width = np.zeros((len(WIDTH_NAMES), 2), np.int64)
-        for region, is_found in zip(self.objects, found, strict=True):
-            by_width[region.width_band, int(is_found)] += 1
-        return {
-            "objects": by_width,
-            "false_alarms": np.array(false_alarms),
-            "water_edge": np.array(self._water_edge(predicted)),
-        }
+        """Only those that the roles give a meaning."""
+        counts = {}
+        if self.roles.are_known and self.roles.ids("object"):
+            counts = object_counts(self.objects, *self.match(listed))
+        if self.roles.are_known and self.roles.has_water:
+            counts["water_edge"] = np.array(self._water_edge(predicted))
+        return counts
 
     def _water_edge(self, predicted: np.ndarray) -> tuple[int, int]:
         """Any obstacle is right for any other, as LaRS knows only obstacle, water and sky."""
@@ -68,34 +63,6 @@ class Obstacles:
         said_water = np.isin(said, roles.ids("water"))
         right = np.where(is_water, said_water, np.isin(said, roles.ids("static", "object")))
         return int(right.sum()), len(right)
-
-
-def obstacle_scores(counts: dict[str, np.ndarray], roles: Roles) -> dict[str, Any]:
-    """A score that the roles or the labels leave undefined is None."""
-    missed, found = counts["objects"].sum(axis=0).tolist()
-    false_alarms = int(counts["false_alarms"])
-    objects = {
-        "found": found,
-        "missed": missed,
-        "false_alarms": false_alarms,
-        "precision": ratio(found, found + false_alarms),
-        "recall": ratio(found, found + missed),
-        "f1": ratio(2 * found, 2 * found + missed + false_alarms),
-    }
-    by_width: dict[str, dict[str, Any]] = {
-        name: {"found": hits, "missed": misses, "recall": ratio(hits, hits + misses)}
-        for name, (misses, hits) in zip(WIDTH_NAMES, counts["objects"].tolist(), strict=True)
-    }
-    if not found + missed:
-        objects |= {"precision": None, "f1": None}
-    if not (roles.are_known and roles.ids("object")):
-        objects = dict.fromkeys(objects)
-        by_width = {name: dict.fromkeys(row) for name, row in by_width.items()}
-    has_edge = roles.are_known and roles.has_water
-    return {
-        "objects": objects | {"by_width": by_width},
-        "water_edge_accuracy": ratio(*counts["water_edge"]) if has_edge else None,
-    }
 
 
 def _among(mask: np.ndarray, class_ids: Sequence[int]) -> np.ndarray:

@@ -1,54 +1,65 @@
 """All scores of a set of frames, from counts that add up, with bootstrap intervals."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from data_tools import Frame
 from marineseg.metrics.bootstrap import LEVEL, interval, resamples
-from marineseg.metrics.objects import Region
-from marineseg.metrics.obstacles import Obstacles, obstacle_scores
-from marineseg.metrics.pixels import boundary_counts, confusion, mean, pixel_scores, ratio
-from marineseg.metrics.roles import Roles
+from marineseg.metrics.objects import WIDTH_NAMES, object_scores
+from marineseg.metrics.pixels import mean, pixel_scores, ratio
+
+BY_CLASS = ("iou", "precision", "recall", "f1", "boundary_iou")
 
 Counts = dict[str, np.ndarray]
 
 
-def frame_counts(
-    truth: np.ndarray, predicted: np.ndarray, listed: Iterable[Region], roles: Roles
-) -> Counts:
-    """`listed` are the objects that `predict` gives for the `predicted` mask."""
-    return {
-        "confusion": confusion(truth, predicted, len(roles.classes)),
-        "boundary": boundary_counts(truth, predicted, len(roles.classes)),
-        **Obstacles(truth, roles).counts(predicted, listed),
+def no_counts(classes: int) -> Counts:
+    """`water_edge` holds right and all pixels, and `box_overlap` the summed IoU of found boxes."""
+    shapes = {
+        "confusion": (classes, classes),
+        "boundary": (classes, 2),
+        "water_edge": (2,),
+        "objects": (len(WIDTH_NAMES), 2),
+        "false_alarms": (),
+        "object_frames": (),
     }
+    counts = {key: np.zeros(shape, np.int64) for key, shape in shapes.items()}
+    return counts | {"box_overlap": np.zeros(())}
 
 
 def add_up(counts: Sequence[Counts]) -> Counts:
     return {key: np.sum([one[key] for one in counts], axis=0) for key in counts[0]}
 
 
-def scores(counts: Counts, roles: Roles) -> dict[str, Any]:
-    classes = roles.classes
+def scores(counts: Counts, classes: Sequence[str]) -> dict[str, Any]:
     boundary = {name: ratio(*pair) for name, pair in zip(classes, counts["boundary"], strict=True)}
     return {
         **pixel_scores(counts["confusion"], classes),
         "boundary_iou": boundary,
         "mean_boundary_iou": mean(boundary.values()),
-        **obstacle_scores(counts, roles),
+        "objects": object_scores(counts),
+        "water_edge_accuracy": ratio(*counts["water_edge"]),
     }
 
 
+def quality(counts: Counts, classes: Sequence[str]) -> float | None:
+    """One number to rank by: mean IoU, or against boxes, F1 with each find weighted by its IoU."""
+    if counts["confusion"].any():
+        return pixel_scores(counts["confusion"], classes)["miou"]
+    missed, found = counts["objects"].sum(axis=0)
+    return ratio(2 * counts["box_overlap"], 2 * found + missed + counts["false_alarms"])
+
+
 def intervals(
-    counts: Mapping[Frame, Counts], independent: Sequence[Sequence[Frame]], roles: Roles
+    counts: Mapping[Frame, Counts], independent: Sequence[Sequence[Frame]], classes: Sequence[str]
 ) -> dict[str, Any]:
     """Percentile intervals of the main scores. With one block there are none."""
     blocks = [add_up([counts[frame] for frame in block]) for block in independent]
     stacked = {key: np.stack([block[key] for block in blocks]) for key in blocks[0]}
     resampled = [
-        scores({key: np.tensordot(draw, value, 1) for key, value in stacked.items()}, roles)
+        scores({key: np.tensordot(draw, value, 1) for key, value in stacked.items()}, classes)
         for draw in resamples(len(blocks))
     ]
     overall = ("accuracy", "miou", "fwiou", "mean_f1", "mean_boundary_iou", "water_edge_accuracy")
@@ -58,5 +69,5 @@ def intervals(
         "count": len(blocks),
         **{key: interval(one[key] for one in resampled) for key in overall},
         "object_f1": interval(one["objects"]["f1"] for one in resampled),
-        "iou": {name: interval(one["iou"][name] for one in resampled) for name in roles.classes},
+        "iou": {name: interval(one["iou"][name] for one in resampled) for name in classes},
     }

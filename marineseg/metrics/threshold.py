@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from marineseg.metrics.boxes import Boxes
 from marineseg.metrics.objects import Region
 from marineseg.metrics.obstacles import Obstacles
-from marineseg.metrics.roles import Roles
 
 THRESHOLDS = (0.0, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9)
 # The share of each class's labelled objects that a threshold may lose.
@@ -15,17 +15,18 @@ MAX_LOST_RECALL = 0.01
 MIN_SMALL_OBJECTS = 10
 
 
-def choose_threshold(frames: Iterable[tuple[np.ndarray, Sequence[Region]]], roles: Roles) -> float:
-    """The lowest with the best object F1 within the limit, from labels and predicted regions."""
-    classes = roles.ids("object")
-    if not roles.are_known or not classes:
-        return 0.0
-    labelled, small = np.zeros((2, len(roles.classes)), int)
-    found = np.zeros((len(THRESHOLDS), len(roles.classes)), int)
+def choose_threshold(
+    frames: Iterable[tuple[Obstacles | Boxes, Sequence[Region]]], classes: Sequence[str]
+) -> float:
+    """The lowest with the best object F1 within the limit. `classes` are those made of objects."""
+    labelled, small = np.zeros((2, len(classes)), int)
+    found = np.zeros((len(THRESHOLDS), len(classes)), int)
     false_alarms = np.zeros(len(THRESHOLDS), int)
-    for truth, regions in frames:
-        obstacles = Obstacles(truth, roles)
-        ids = np.array([region.class_id for region in obstacles.objects], int)
+    for obstacles, regions in frames:
+        if isinstance(obstacles, Obstacles) and not obstacles.roles.are_known:
+            continue
+        names = (obstacles.roles.classes[region.class_id] for region in obstacles.objects)
+        ids = np.array(list(map(classes.index, names)), int)
         np.add.at(labelled, ids, 1)
         np.add.at(small, ids, [region.is_small for region in obstacles.objects])
         by_count: dict[int, tuple[list[bool], int]] = {}
@@ -35,7 +36,7 @@ def choose_threshold(frames: Iterable[tuple[np.ndarray, Sequence[Region]]], role
                 by_count[len(listed)] = obstacles.match(listed)
             np.add.at(found[index], ids, by_count[len(listed)][0])
             false_alarms[index] += by_count[len(listed)][1]
-    if small[classes].min() < MIN_SMALL_OBJECTS:
+    if not classes or small.min() < MIN_SMALL_OBJECTS:
         return 0.0
     allowed = (found[0] - found <= MAX_LOST_RECALL * labelled).all(axis=1)
     f1 = 2 * found.sum(axis=1) / (found.sum(axis=1) + labelled.sum() + false_alarms)

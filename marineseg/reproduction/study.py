@@ -79,6 +79,8 @@ def plan_study(
         Request(table.lead, data, scenario, None, None, False, None, shared.model_dump())
     )
     dataset, size = plan.dataset, plan.config.size
+    if len(dataset.box_frames) == len(dataset):
+        raise InputError(f"{dataset.location} has only boxes, and the tables need outlines.")
     if not shared.size and lead.paper.size:
         # No larger than the paper's input: a U-Net takes seconds on a 1080p frame.
         size = min(size, fit_within(size, lead.paper.size))

@@ -49,7 +49,9 @@ class Card(BaseModel):
     def extent(self, logits: tuple[int, ...]) -> tuple[int, int]:
         """The size that logits of this size cover: the canvas, or the canvas as encoders pad it."""
         rows, columns = self.size
-        return self.size if tuple(logits) == self.size else (padded_side(rows), padded_side(columns))
+        return (
+            self.size if tuple(logits) == self.size else (padded_side(rows), padded_side(columns))
+        )
 
     def adjusted(self, roles: Mapping[str, str] | None, object_threshold: float | None) -> Self:
         """With what a user gives in place of what was stored."""

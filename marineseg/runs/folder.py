@@ -1,6 +1,7 @@
 """The folder that holds one training run."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,8 @@ from data_tools.files import PathLike, Paths, as_paths
 from data_tools.simulate import scenario_folder
 from data_tools.splitting.splits import Split
 from data_tools.storage import write_json
-from marineseg.runs.card import FORMAT_VERSION, Card
 from marineseg.config.recipes import Recipe
+from marineseg.runs.card import FORMAT_VERSION, Card
 
 CONFIG_FILE, MODEL_FILE = "config.json", "model.keras"
 # `evaluate` writes these into any folder.
@@ -27,6 +28,7 @@ class RunConfig(Card):
     model_settings: dict[str, Any]
     recipe: Recipe
     data: str | list[str] | None
+    class_changes: dict[str, str] = {}
     scenario: str | None
     pretrained: str | None
     init: str | None
@@ -174,14 +176,18 @@ class Run:
     def has_data(self) -> bool:
         return all(path.exists() for path in as_paths(self.config.data))
 
-    def dataset(self, moved_to: Paths | None = None) -> Dataset:
-        """The data that the run was trained on."""
+    def dataset(
+        self, moved_to: Paths | None = None, changes: Mapping[str, str] | None = None
+    ) -> Dataset:
+        """The data that the run was trained on, with its own changes of class and these."""
         paths = as_paths(moved_to or self.config.data or scenario_folder(str(self.config.scenario)))
         for path in (path for path in paths if not path.exists()):
             raise InputError(
                 f"The data of {self.path} is not at {path}. Give its place with --data."
             )
-        return open_dataset(paths).with_classes(self.config.classes)
+        return open_dataset(
+            paths, classes={**self.config.class_changes, **(changes or {})}
+        ).with_classes(self.config.classes)
 
     def split(self, dataset: Dataset) -> Split:
         return {part: dataset.named(names) for part, names in self.split_names.items()}

@@ -33,6 +33,7 @@ def train(
     pretrained: bool | PathLike = False,
     init: PathLike | None = None,
     teacher: PathLike | None = None,
+    classes: Mapping[str, str] | None = None,
     roles: Mapping[str, str] | None = None,
     resume: bool = False,
     callbacks: Sequence["keras.callbacks.Callback"] = (),
@@ -53,6 +54,7 @@ def train(
         pretrained: True for ImageNet weights from the hub, or a timm safetensors file.
         init: A run to fine-tune.
         teacher: A run whose probabilities are learnt beside the labels.
+        classes: A new name, or "ignore", for some classes of the data. Two with one name merge.
         roles: By class name, "water", "sky", "static", "self" or "object", where the name does
             not tell.
         resume: Go on with the run in `out`, or the newest for this model and data; or begin it,
@@ -75,7 +77,7 @@ def train(
     scenario = None if scenario is None else str(scenario)
     name, own = (model, None) if model is None or isinstance(model, str) else (None, model)
     request = Request(
-        name, data, scenario, recipe, seed, pretrained, init, settings, teacher, own, roles
+        name, data, scenario, recipe, seed, pretrained, init, settings, teacher, own, roles, classes
     )
     run = Run(Path(out or (resume and _newest_run(request)) or _new_run(request)))
     if resume and (run.exists() or not (model or init)):
@@ -123,6 +125,11 @@ def _describe(plan: Plan, run: Run) -> None:
     spare = f", and {unused} left out to keep the splits apart" if unused else ""
     ignored = percent(plan.dataset.ignored_share(plan.split["train"]))
     log.info("%s: %s%s. Ignored: %s%% of training pixels.", kind, counts, spare, ignored)
+    for set_id, one in enumerate(plan.dataset.sets if len(plan.dataset.sets) > 1 else ()):
+        sizes = (sum(frame.set_id == set_id for frame in part) for part in plan.split.values())
+        log.info(
+            "  %s: %d train, %d val, %d test. %s", one.name, *sizes, one.describe(config.classes)
+        )
     log.info("%s", describe_roles(config.class_roles.by_name))
     log.info("Training %s at %d×%d (height × width) into %s", config.model, *config.size, run.path)
     log.info("Watch it with: tensorboard --logdir %s", run.tensorboard)

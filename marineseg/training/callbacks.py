@@ -15,7 +15,7 @@ STEPS_PER_POINT = 10
 
 
 class KeepBest(keras.callbacks.Callback):
-    """Saves model.keras whenever validation mean IoU is at its best."""
+    """Saves model.keras whenever the validation score is at its best."""
 
     def __init__(self, run: Run, trainer: Trainer) -> None:
         super().__init__()
@@ -23,7 +23,9 @@ class KeepBest(keras.callbacks.Callback):
         self.trainer = trainer
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if logs["val_miou"] >= max(past["val_miou"] for past in self.trainer.state.history):
+        # Runs of format 1 have only the mean IoU, which for their one set is the same number.
+        past = (one.get("val_score", one.get("val_miou", 0)) for one in self.trainer.state.history)
+        if logs["val_score"] >= max(past):
             save_network(self.trainer.network, self.run.model_file)
 
 
@@ -74,9 +76,11 @@ class ProgressBar(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self._bar.clear()
+        measure = "mean IoU" if logs.get("val_miou") == logs["val_score"] else "score"
         log.info(
-            "step %d: loss %.3f, validation mean IoU %.2f%%, %s left",
-            *(self.trainer.state.step, logs["loss"], 100 * logs["val_miou"], self._time_left()),
+            "step %d: loss %.3f, validation %s %.2f%%, %s left",
+            *(self.trainer.state.step, logs["loss"], measure, 100 * logs["val_score"]),
+            self._time_left(),
         )
 
     def on_train_end(self, logs: Any = None) -> None:

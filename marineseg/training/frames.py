@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from data_tools import Dataset, InputError
+from data_tools.classes import IGNORE
 from data_tools.errors import LISTED_PROBLEMS
 from data_tools.files import Paths, as_paths
 from data_tools.simulate import scenario_folder
@@ -60,12 +61,14 @@ def checked_split(dataset: Dataset, recipe: Recipe, seed: int, parents: Sequence
     else:
         split = {"train": list(dataset.frames), "val": [], "test": []}
     pixels = dataset.class_pixels(split["train"])
-    if np.count_nonzero(pixels) < 2:
+    values = dataset.value_pixels(split["train"])[:IGNORE]
+    if np.count_nonzero(values) < 2:
         raise InputError(
             f"The training frames of {dataset.location} hold no foreground: fewer than two classes "
             "have any pixels. Check the labels with `marineseg inspect`."
         )
-    for index in np.flatnonzero(pixels == 0):
+    possible = {n for value, ids in dataset.partial_labels.items() if values[value] for n in ids}
+    for index in sorted(set(np.flatnonzero(pixels == 0)) - possible):
         log.warning(
             "No training frame has the class %r, so it cannot be learnt", dataset.classes[index]
         )

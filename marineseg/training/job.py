@@ -16,9 +16,10 @@ from data_tools.sampling.sampler import Sampler
 from data_tools.splitting.splits import scored_part
 from data_tools.storage import digest
 from marineseg.engines.opening import open_run
-from marineseg.evaluation.api import predictions, score_into
+from marineseg.evaluation.scoring import predictions, score_into
 from marineseg.exporting.converters import write_saved_model
 from marineseg.exporting.parity import spread
+from marineseg.metrics.scorer import Scorer
 from marineseg.metrics.threshold import choose_threshold
 from marineseg.models.keras_file import save_network
 from marineseg.runs.folder import Run
@@ -141,10 +142,13 @@ def _finish(plan: Plan, run: Run) -> None:
     log.info("Exporting and scoring the best model")
     engine = open_run(run)
     frames = spread(plan.split["val"], THRESHOLD_FRAMES) if plan.config.recipe.confirm else []
-    validated = predictions(engine, plan.dataset, frames)
-    threshold = choose_threshold(
-        ((truth, result.regions) for _, truth, result in validated), engine.card.class_roles
+    roles = engine.card.class_roles
+    scorer = Scorer(plan.dataset, frames, roles)
+    validated = (
+        (scorer.targets(frame, truth), scorer.view(frame).own(result.regions))
+        for frame, truth, result in predictions(engine, plan.dataset, frames)
     )
+    threshold = choose_threshold(validated, [roles.classes[n] for n in roles.ids("object")])
     run.write_config(run.config.model_copy(update={"object_threshold": threshold}))
     engine.card = engine.serving.card = run.card
     write_saved_model(engine.serving, run.saved_model)

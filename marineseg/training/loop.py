@@ -12,6 +12,7 @@ from data_tools.sampling.sampler import Sampler
 from marineseg.config.recipes import Recipe
 from marineseg.runtime.errors import Diverged, Interrupted
 from marineseg.runtime.signals import caught_signals
+from marineseg.training.losses import partial_labels
 from marineseg.training.optimizers import learning_rate, make_optimizer
 from marineseg.training.replicas import Replicas
 from marineseg.training.step import make_step
@@ -62,7 +63,8 @@ class Trainer:
         joined = min(PERIOD_STEPS / self.steps_per_epoch, (recipe.epochs or 1) / MIN_EPOCH_PERIODS)
         self._period_steps = self.steps_per_epoch * (math.ceil(joined) if join_epochs else 1)
         self.state = State()
-        self._step = make_step(network, self.optimizer, recipe, teacher)
+        partial = partial_labels(sampler.cache.dataset)
+        self._step = make_step(network, self.optimizer, recipe, teacher, partial)
         self._clock: float | None = None
         self._last_rate: float | None = None
         self._validation_seconds = 0.0

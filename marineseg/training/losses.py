@@ -1,7 +1,12 @@
 """The training loss: cross-entropy, and soft Dice over the batch and in small windows."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import tensorflow as tf
 
+from data_tools import Dataset
+from data_tools.class_matching import is_catch_all
 from data_tools.classes import IGNORE
 from marineseg.config.recipes import Recipe
 from marineseg.training.replicas import over_all_devices
@@ -11,29 +16,51 @@ WINDOW = 32
 DICE_SMOOTHING = 4.0
 SMALLEST_OBJECT = 16.0
 TEMPERATURE = 2.0
+# Enough to keep the sea of a set of ships from becoming the buoys of another.
+LIKELIEST_WEIGHT = 0.1
 
 
-def segmentation_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf.Tensor:
+@dataclass(frozen=True)
+class PartialLabel:
+    """Pixels of mask value `value` are one of `classes`, and `likeliest` if nothing else tells."""
+
+    value: int
+    classes: tuple[int, ...]
+    likeliest: int | None = None
+
+
+def segmentation_loss(
+    masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe, partial: Sequence[PartialLabel] = ()
+) -> tf.Tensor:
     """The loss of the whole batch, however it is shared out. Ignored pixels count in no term.
 
     Dice over the batch makes a rare class weigh as much as the sea. Dice in each window makes
     a far ship weigh as much as a like stretch of a near one's outline.
     """
-    labels, logits = tf.cast(masks, tf.int32), _classes_first(logits)
+    labels, logits = tf.cast(masks, tf.int32), classes_first(logits)
     truth = tf.stack([tf.cast(labels == index, tf.float32) for index in range(logits.shape[0])])
     counted = tf.cast(labels != IGNORE, tf.float32)
-    log_probabilities = _log_softmax(logits)
+    log_probabilities = log_softmax(logits)
     cross_entropy = -tf.reduce_sum(truth * log_probabilities, axis=0)
+    known = counted
+    for label in partial:
+        where = tf.cast(labels == label.value, tf.float32)
+        candidates = tf.stack([log_probabilities[index] for index in label.classes])
+        cross_entropy -= where * tf.reduce_logsumexp(candidates, axis=0)
+        if label.likeliest is not None:
+            cross_entropy -= where * LIKELIEST_WEIGHT * log_probabilities[label.likeliest]
+        is_candidate = [float(index in label.classes) for index in range(logits.shape[0])]
+        known -= where * tf.reshape(is_candidate, (-1, 1, 1, 1))
     if recipe.focal:
         cross_entropy *= tf.maximum(1 - tf.exp(-cross_entropy), 1e-6) ** recipe.focal
-    loss = _total(cross_entropy) / tf.maximum(_total(counted), 1)
-    probabilities = tf.exp(log_probabilities) * counted
+    loss = total(cross_entropy) / tf.maximum(total(counted), 1)
+    probabilities = tf.exp(log_probabilities) * known
     terms = probabilities * truth, probabilities, truth, tf.cast(probabilities > 0.5, tf.float32)
     sums = list(map(_window_sums, terms))
     if recipe.dice:
-        loss += recipe.dice * _mean_over_classes(*_dice(*(_total(term, 1) for term in sums)))
+        loss += recipe.dice * _mean_over_classes(*_dice(*(total(term, 1) for term in sums)))
     if recipe.local_dice:
-        loss += recipe.local_dice * _mean_over_classes(*(_total(term, 1) for term in _dice(*sums)))
+        loss += recipe.local_dice * _mean_over_classes(*(total(term, 1) for term in _dice(*sums)))
     return loss
 
 
@@ -47,21 +74,21 @@ def outline_loss(masks: tf.Tensor, logits: tf.Tensor, recipe: Recipe) -> tf.Tens
 
 def distillation_loss(taught: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     """The mean divergence from a teacher's softened probabilities (Hinton et al., 2015)."""
-    theirs, own = (_log_softmax(_classes_first(x) / TEMPERATURE) for x in (taught, logits))
+    theirs, own = (log_softmax(classes_first(x) / TEMPERATURE) for x in (taught, logits))
     divergence = tf.reduce_sum(tf.exp(theirs) * (theirs - own), axis=0)
-    return TEMPERATURE**2 * _total(divergence) / _total(tf.cast(tf.size(divergence), tf.float32))
+    return TEMPERATURE**2 * total(divergence) / total(tf.cast(tf.size(divergence), tf.float32))
 
 
-def _total(x: tf.Tensor, axis: int | None = None) -> tf.Tensor:
+def total(x: tf.Tensor, axis: int | None = None) -> tf.Tensor:
     return over_all_devices(tf.reduce_sum(x, axis))
 
 
-def _classes_first(logits: tf.Tensor) -> tf.Tensor:
+def classes_first(logits: tf.Tensor) -> tf.Tensor:
     """With the classes first, every sum runs along long rows."""
     return tf.transpose(logits, (3, 0, 1, 2))
 
 
-def _log_softmax(maps: tf.Tensor) -> tf.Tensor:
+def log_softmax(maps: tf.Tensor) -> tf.Tensor:
     shifted = maps - tf.stop_gradient(tf.reduce_max(maps, axis=0))
     return shifted - tf.math.log(tf.reduce_sum(tf.exp(shifted), axis=0))
 
@@ -91,3 +118,10 @@ def _dice(
 def _mean_over_classes(shortfalls: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     by_class = tf.math.divide_no_nan(shortfalls, weights)
     return tf.reduce_sum(by_class) / tf.maximum(tf.reduce_sum(tf.sign(weights)), 1)
+
+
+def partial_labels(dataset: Dataset) -> list[PartialLabel]:
+    return [
+        PartialLabel(value, ids, next((n for n in ids if is_catch_all(dataset.classes[n])), None))
+        for value, ids in dataset.partial_labels.items()
+    ]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from data_tools import Dataset, InputError, open_dataset
+from data_tools.class_matching import checked_changes
 from data_tools.classes import class_colours
 from data_tools.files import PathLike, Paths
 from data_tools.images import Size
@@ -42,6 +43,7 @@ class Request:
     teacher: PathLike | None = None
     own_model: "keras.Model | None" = None
     roles: Mapping[str, str] | None = None
+    classes: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def plan_new(request: Request) -> Plan:
     )
     weights = _weights_source(request.pretrained, name, entry.weights)
     scenario = request.scenario or (None if request.data else entry.scenario)
-    dataset = open_dataset(data_folders(request.data, scenario))
+    dataset = open_dataset(data_folders(request.data, scenario), classes=request.classes)
     seed = request.seed or 0
     if teacher:
         _check_teacher(teacher, dataset)
@@ -108,6 +110,7 @@ def plan_new(request: Request) -> Plan:
         model_settings=architecture.model_dump(mode="json"),
         recipe=recipe,
         data=(paths[0] if len(paths) == 1 else paths) if request.data else None,
+        class_changes=checked_changes(request.classes),
         scenario=scenario,
         pretrained=weights,
         init=str(parent.path.resolve()) if parent else None,
@@ -153,6 +156,8 @@ def plan_resumed(run: Run, request: Request) -> Plan:
     asked["teacher"] = request.teacher and str(Path(request.teacher).resolve())
     stored["teacher"] = config.teacher
     asked["roles"] = config.adjusted(request.roles, None).class_roles.by_name
+    asked["classes"] = checked_changes(request.classes) or None
+    stored["classes"] = config.class_changes
     stored["roles"] = config.class_roles.by_name
     # The mosaic is lowered to suit the crop and the devices.
     asked["mosaic"] = min(recipe.mosaic, config.recipe.mosaic)

@@ -1,16 +1,23 @@
 """One step of learning, on one device or on many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import keras
 import tensorflow as tf
 
 from blocks_tf.side_outputs import SideOutput
+from data_tools.sampling.box_targets import MASK
 from marineseg.config.recipes import Recipe
 from marineseg.runtime.startup import has_gpu
 from marineseg.training import hardware
+from marineseg.training.box_loss import box_loss
 from marineseg.training.kernels import with_fused_kernels
-from marineseg.training.losses import distillation_loss, outline_loss, segmentation_loss
+from marineseg.training.losses import (
+    PartialLabel,
+    distillation_loss,
+    outline_loss,
+    segmentation_loss,
+)
 from marineseg.training.replicas import over_all_devices
 
 
@@ -29,6 +36,7 @@ def make_step(
     optimizer: keras.optimizers.Optimizer,
     recipe: Recipe,
     teacher: keras.Model | None = None,
+    partial: Sequence[PartialLabel] = (),
 ) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
     """A compiled function that learns from one batch and returns its loss.
 
@@ -43,10 +51,16 @@ def make_step(
 
     def total_loss(images: tf.Tensor, masks: tf.Tensor, taught: tf.Tensor | None) -> tf.Tensor:
         logits, *sides = tf.nest.flatten(forward(images, training=True))
-        loss = segmentation_loss(masks, logits, recipe)
+        loss = 0.0
+        if masks.shape.rank == 4:
+            loss, masks = box_loss(masks, images, logits), masks[..., MASK]
+        loss += segmentation_loss(masks, logits, recipe, partial)
         for layer, side in zip(side_outputs(network), sides, strict=True):
-            side_loss = outline_loss if layer.outline else segmentation_loss
-            loss += layer.weight * side_loss(masks, side, recipe)
+            loss += layer.weight * (
+                outline_loss(masks, side, recipe)
+                if layer.outline
+                else segmentation_loss(masks, side, recipe, partial)
+            )
         if teacher:
             loss += recipe.distillation * distillation_loss(taught, logits)
         # A model of the user's own may have regularisers.

@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import numpy as np
 
 from data_tools import Dataset, Frame
-from data_tools.classes import IGNORE
 from data_tools.levels import conform
-from marineseg.display.pictures import comparison
+from marineseg.display.pictures import comparison, outlined
 from marineseg.engines.serving import Serving
 from marineseg.engines.tensorflow_engines import KerasEngine
 from marineseg.metrics.objects import find_regions
-from marineseg.metrics.obstacles import Obstacles, obstacle_scores
-from marineseg.metrics.pixels import confusion, pixel_scores
-from marineseg.metrics.scores import Counts, add_up
+from marineseg.metrics.pixels import mean
+from marineseg.metrics.scorer import Scorer, View
+from marineseg.metrics.scores import Counts, add_up, no_counts, quality
 from marineseg.runs.folder import RunConfig
 from marineseg.runtime.prefetching import prefetch
 from marineseg.training.replicas import Replicas
@@ -41,41 +39,44 @@ class Validation:
         self.replicas = replicas
         self.frames = frames[replicas.worker :: replicas.workers]
         self.pictures: list[np.ndarray] = []
-        self._roles = config.class_roles
+        self._scorer = Scorer(dataset, frames, config.class_roles)
         self._engine = KerasEngine(Serving(network, config))
 
     def run(self) -> dict[str, float]:
-        config, dataset, self.pictures = self.config, self.dataset, []
-        # Counts of nothing, as a worker may have no frame.
-        total = self._counts(np.full((1, 1), IGNORE, np.uint8), np.zeros((1, 1), np.uint8))
-        loaded = prefetch((dataset.image(frame), dataset.mask(frame)) for frame in self.frames)
-        for index, (image, truth) in enumerate(loaded):
+        """`val_score` ranks the checkpoints: the mean over the sets of their `quality`."""
+        totals = {view: self._of_all_workers(own) for view, own in self._count().items()}
+        overall = self._scorer.overall(totals)
+        by_set = {view.name: quality(own, view.roles.classes) for view, own in totals.items()}
+        logs = {
+            "val_score": mean(by_set.values()) or 0.0,
+            "val_miou": overall["miou"],
+            "val_accuracy": overall["accuracy"],
+            "val_object_f1": overall["objects"]["f1"],
+            **{f"val_iou/{name}": iou for name, iou in overall["iou"].items()},
+            **{f"val_score/{name}": score for name, score in by_set.items() if len(by_set) > 1},
+        }
+        return {key: value for key, value in logs.items() if value is not None}
+
+    def _count(self) -> dict[View, Counts]:
+        config, dataset, scorer, self.pictures = self.config, self.dataset, self._scorer, []
+        totals = {view: no_counts(len(view.roles.classes)) for view in scorer.views}
+        loaded = prefetch(
+            (frame, dataset.image(frame), dataset.mask(frame)) for frame in self.frames
+        )
+        for index, (frame, image, truth) in enumerate(loaded):
             mask = self._engine.run(conform(image, config.channels, config.bits)[None])[0][0]
-            total = add_up([total, self._counts(truth, mask)])
+            regions, view = find_regions(mask, config.class_roles.ids("object")), scorer.view(frame)
+            counts = scorer.count(frame, truth, mask, regions, boundary=False)
+            totals[view] = add_up([totals[view], counts])
             if index % math.ceil(len(self.frames) / PICTURES) == 0:
-                panels = comparison(image, truth, mask, config.colours, PICTURE_WIDTH)
+                labels = outlined(truth, dataset.weak_boxes(frame))
+                wrong = scorer.errors(frame, truth, mask)
+                panels = comparison(image, labels, mask, wrong, config.colours, PICTURE_WIDTH)
                 self.pictures.append(np.hstack(panels))
-        scores = self._scores(total)
-        object_f1 = scores["objects"]["f1"]
-        return {
-            "val_miou": scores["miou"] or 0.0,
-            "val_accuracy": scores["accuracy"] or 0.0,
-            **({} if object_f1 is None else {"val_object_f1": object_f1}),
-            **{f"val_iou/{name}": iou for name, iou in scores["iou"].items() if iou is not None},
-        }
+        return totals
 
-    def _counts(self, truth: np.ndarray, mask: np.ndarray) -> Counts:
-        regions = find_regions(mask, self._roles.ids("object"))
+    def _of_all_workers(self, own: Counts) -> Counts:
         return {
-            "confusion": confusion(truth, mask, len(self.config.classes)),
-            **Obstacles(truth, self._roles).counts(mask, regions),
-        }
-
-    def _scores(self, own: Counts) -> dict[str, Any]:
-        """Of all workers' frames together."""
-        total = {
-            key: self.replicas.gather(value.ravel()).sum(0).astype(np.int64).reshape(value.shape)
+            key: self.replicas.gather(value.ravel()).sum(0).astype(value.dtype).reshape(value.shape)
             for key, value in own.items()
         }
-        pixels = pixel_scores(total["confusion"], self.config.classes)
-        return pixels | obstacle_scores(total, self._roles)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from data_tools import Dataset, Frame, open_dataset
+from data_tools.class_matching import LabelSet
 from data_tools.formats.labels import Findings
 from data_tools.splitting.splits import split_dataset, withhold
 from data_tools.statistics import FrameStatistics
@@ -33,7 +34,7 @@ def clip(name, count, drift, seed=0):
 
 
 def dataset(frames, layout="labelme"):
-    return Dataset((Path(),), layout, tuple(frames), (), (), Findings(), False)
+    return Dataset((Path(),), layout, tuple(frames), (), (LabelSet("", ()),), (), Findings(), False)
 
 
 @given(

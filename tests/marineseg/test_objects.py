@@ -13,6 +13,7 @@ from data_tools import open_dataset
 from marineseg.engines.serving import Serving
 from marineseg.exporting.converters import write_saved_model
 from marineseg.metrics.objects import find_regions
+from marineseg.metrics.obstacles import Obstacles
 from marineseg.metrics.roles import class_roles, decide_roles
 from marineseg.metrics.threshold import choose_threshold
 from tests.support import card, save, scene, train_tiny, write_harbour
@@ -60,15 +61,17 @@ def specks(real, false):
         spot = np.s_[30:33, 40 * place + 20 : 40 * place + 23]
         truth[spot], predicted[spot] = place < len(real), 1
     pairs = zip(find_regions(predicted, [1]), [*real, *false], strict=True)
-    return truth, [replace(region, confidence=confidence) for region, confidence in pairs]
+    return Obstacles(truth, SHIPS), [
+        replace(region, confidence=confidence) for region, confidence in pairs
+    ]
 
 
 def test_the_threshold_drops_false_alarms_within_the_limit_on_lost_recall():
     glitter = [0.52, 0.62, 0.72, 0.82] * 5
-    assert choose_threshold([specks([0.95] * 12, glitter)], SHIPS) == 0.85
-    assert choose_threshold([specks([0.95] * 12 + [0.71], glitter)], SHIPS) == 0.65
-    assert choose_threshold([specks([0.95] * 120 + [0.71], glitter)], SHIPS) == 0.85
-    assert choose_threshold([specks([0.95] * 5, glitter)], SHIPS) == 0
+    assert choose_threshold([specks([0.95] * 12, glitter)], ["ship"]) == 0.85
+    assert choose_threshold([specks([0.95] * 12 + [0.71], glitter)], ["ship"]) == 0.65
+    assert choose_threshold([specks([0.95] * 120 + [0.71], glitter)], ["ship"]) == 0.85
+    assert choose_threshold([specks([0.95] * 5, glitter)], ["ship"]) == 0
 
 
 def test_the_threshold_thins_the_list_and_its_scores_but_not_the_mask():

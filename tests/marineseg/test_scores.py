@@ -8,9 +8,10 @@ from scipy import ndimage
 
 from marineseg.metrics.bootstrap import independent_blocks
 from marineseg.metrics.objects import find_regions
+from marineseg.metrics.obstacles import Obstacles
 from marineseg.metrics.pixels import boundary_counts, confusion, pixel_scores
 from marineseg.metrics.roles import class_roles
-from marineseg.metrics.scores import frame_counts, intervals, scores
+from marineseg.metrics.scores import intervals, no_counts, scores
 from tests.data_tools.test_splits import clip
 from tests.support import scene, shared
 
@@ -20,11 +21,16 @@ seeds = st.integers(0, 10**6)
 
 def counted(truth, predicted, classes):
     roles = class_roles(classes)
-    return frame_counts(truth, predicted, find_regions(predicted, roles.ids("object")), roles)
+    objects = Obstacles(truth, roles).counts(
+        predicted, find_regions(predicted, roles.ids("object"))
+    )
+    return (
+        no_counts(len(classes)) | objects | {"confusion": confusion(truth, predicted, len(classes))}
+    )
 
 
 def scored(truth, predicted, classes):
-    return scores(counted(truth, predicted, classes), class_roles(classes))
+    return scores(counted(truth, predicted, classes), classes)
 
 
 def random_masks(seed):
@@ -145,9 +151,7 @@ def test_intervals_hold_the_score_and_video_counts_in_blocks():
     counts = [counted(scene(i)[1], np.roll(scene(i)[1], i, 1), CLASSES) for i in range(16)]
     miou = pixel_scores(sum(one["confusion"] for one in counts), CLASSES)["miou"]
     stills, video = (
-        intervals(
-            dict(zip(frames, counts, strict=True)), independent_blocks(frames), class_roles(CLASSES)
-        )
+        intervals(dict(zip(frames, counts, strict=True)), independent_blocks(frames), CLASSES)
         for frames in (clip("a", 16, None), clip("a", 16, 1))
     )
     assert (stills["count"], video["count"]) == (16, 4)

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from data_tools.errors import InputError
 from data_tools.files import is_image
+from data_tools.formats.documents import mentions
 from data_tools.formats.labelme.shapes import Document, read_document
 from data_tools.formats.labels import Findings, Source
 
@@ -39,11 +40,7 @@ def find_sources(
 
 def _may_be_labelme(file: Path, images: Mapping[str, list[Path]]) -> bool:
     """Spares other programs' JSON files, which may be huge or malformed, from being parsed."""
-    if file.stem.lower() in images:
-        return True
-    with file.open("rb") as opened:
-        start = opened.read(65536).replace(b"\0", b"")
-    return b'"shapes"' in start or b'"imageData"' in start
+    return file.stem.lower() in images or mentions(file, "shapes", "imageData")
 
 
 class ImageIndex:

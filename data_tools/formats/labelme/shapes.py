@@ -1,40 +1,37 @@
 """Reads labelMe files, and draws their shapes pixel for pixel as labelMe does."""
 
 import base64
-import json
 import math
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
 from data_tools.classes import (
     BACKGROUND,
-    IGNORE,
-    IGNORE_NAME,
     MAX_CLASSES,
     class_name,
     name_fault,
 )
 from data_tools.errors import InputError
-from data_tools.formats.class_file import ClassFile
-from data_tools.formats.labels import ClassMap, LabelCounts, RawLabels, Source, listing
+from data_tools.formats.documents import MAX_COORDINATE, check_size, read_json
+from data_tools.formats.labels import (
+    MODEL_LABELLED_FLAG,
+    RawLabels,
+    Source,
+)
 from data_tools.images import Size, read_image
 
-MAX_JSON_BYTES = 200_000_000
-# Parsed, each value takes up to a hundred bytes, however short its text.
-MAX_JSON_VALUES = 5_000_000
-MAX_COORDINATE = 100_000
-MODEL_LABELLED_FLAG = "model_labelled"
 LINE_WIDTH = 10
 POINT_RADIUS = 5
-# The fewest and the most points of each shape type. X-AnyLabeling adds "rotation", and
+ELLIPSE_POINTS = 128
+# The fewest and the most points of each shape type. X-AnyLabeling adds the last four, and
 # saves all four corners of a rectangle.
 POINT_COUNTS = {
     "polygon": (3, math.inf),
     "oriented_rectangle": (4, 4),
-    "rotation": (4, 4),
     "rectangle": (2, 4),
     "circle": (2, 2),
     "line": (2, 2),
@@ -42,27 +39,17 @@ POINT_COUNTS = {
     "point": (1, 1),
     "points": (1, math.inf),
     "mask": (2, 2),
+    "rotation": (4, 4),
+    "quadrilateral": (4, 4),
+    "ellipse": (4, 4),
+    "cuboid": (8, 8),
 }
 
 Document = dict[str, Any]
 
 
 def read_document(file: Path) -> Document:
-    if file.stat().st_size > MAX_JSON_BYTES:
-        raise InputError(f"is over {MAX_JSON_BYTES // 10**6} MB. Save it without image data.")
-    content = file.read_bytes()
-    if sum(map(content.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
-        raise InputError(f"holds over {MAX_JSON_VALUES:,} values. Simplify its shapes.")
-    try:
-        document = json.loads(content)
-    except UnicodeDecodeError:
-        raise InputError("is in an encoding such as GBK, not UTF-8. Save it as UTF-8.") from None
-    except RecursionError:
-        raise InputError("is nested far deeper than any labelMe file. Save it again.") from None
-    except ValueError as error:
-        raise InputError(
-            f"is cut off or is not JSON ({error}). Save it again in labelMe."
-        ) from None
+    document = read_json(file)
     return document if isinstance(document, dict) else {}
 
 
@@ -80,12 +67,7 @@ def _decode_image(text: Any) -> np.ndarray:
 
 def read_labels(source: Source, size: Size) -> RawLabels:
     document = read_document(source.label)
-    stated = document.get("imageHeight") or size[0], document.get("imageWidth") or size[1]
-    if any(said not in (side, str(side)) for said, side in zip(stated, size, strict=True)):
-        raise InputError(
-            f"was drawn on {stated[1]}×{stated[0]} pixels, and its image has {size[1]}×{size[0]}. "
-            "Restore the original image."
-        )
+    check_size(document.get("imageHeight"), document.get("imageWidth"), size)
     flags = document.get("flags")
     flagged = isinstance(flags, dict) and bool(flags.get(MODEL_LABELLED_FLAG))
     return rasterise(document["shapes"] or [], size, flagged)
@@ -171,23 +153,16 @@ def _draw(
     elif kind == "mask":
         stencil = Image.fromarray(_decode_image(mask).any(axis=2))
         pen.bitmap((int(min(xs)), int(min(ys))), stencil, fill=value)
+    elif kind == "ellipse":
+        # Its points are the corners of the rectangle around it, which may be turned.
+        first, second, _, fourth = np.array(points)
+        angles = np.linspace(0, math.tau, ELLIPSE_POINTS, endpoint=False)[:, None]
+        across, down = (
+            (second - first) * (1 + np.cos(angles)),
+            (fourth - first) * (1 + np.sin(angles)),
+        )
+        pen.polygon((first + (across + down) / 2).ravel().tolist(), fill=value)
+    elif kind == "cuboid":
+        pen.polygon(cv2.convexHull(np.array(points, np.float32)).ravel().tolist(), fill=value)
     else:
         pen.polygon(points, fill=value)
-
-
-def decide_classes(counts: LabelCounts, class_file: ClassFile | None) -> ClassMap:
-    """Classes from the class file, else the labels in alphabetical order after the background."""
-    labels = {label for own in counts.values() for label in own} - {IGNORE_NAME}
-    classes = class_file.names if class_file else tuple(sorted(labels - {BACKGROUND}))
-    if BACKGROUND not in classes and (BACKGROUND in labels or len(classes) < 2):
-        classes = (BACKGROUND, *classes)
-    if len(classes) > MAX_CLASSES:
-        raise InputError(f"The labelMe files use over {MAX_CLASSES} labels. Merge some.")
-    ids = {name: index for index, name in enumerate(classes)} | {IGNORE_NAME: IGNORE}
-    faults = {
-        file: f"has labels that {class_file.path} does not list: {listing(unlisted)}. "
-        "Add them to it, or rename them."
-        for file, own in counts.items()
-        if class_file and (unlisted := own.keys() - ids.keys())
-    }
-    return ClassMap(classes, ids, faults)

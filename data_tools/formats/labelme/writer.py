@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from data_tools.classes import BACKGROUND
-from data_tools.formats.labelme.shapes import MODEL_LABELLED_FLAG, rasterise
+from data_tools.formats.labelme.shapes import rasterise
+from data_tools.formats.labels import MODEL_LABELLED_FLAG
 from data_tools.images import Size
 from data_tools.storage import write_json
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
@@ -11,11 +12,16 @@ from PIL.PngImagePlugin import PngInfo
 from data_tools.classes import MAX_CLASSES, Colour
 from data_tools.errors import InputError
 from data_tools.formats.labels import RawLabels, Source
+from data_tools.formats.masks.soft_edges import blended_codes
 from data_tools.images import Size, open_image
+from data_tools.levels import is_grey
 from data_tools.storage import atomic
 
 SIGNATURE = ("Software", "marineseg")
 WHITE = (255, 255, 255)
+BLEND = "~"
+# With no class list, larger values are far more likely blur or grey levels than class ids.
+MAX_UNLISTED_ID = 33
 
 
 def is_ours(path: Path) -> bool:
@@ -62,25 +68,33 @@ def read_labels(source: Source, size: Size) -> RawLabels:
         pixels = np.asarray(image.convert("L"))
     else:
         pixels = np.asarray(image if len(image.getbands()) == 1 else image.convert("RGB"))
-    if pixels.ndim == 3:
-        if (pixels != pixels[..., :1]).any():
-            return _read_colours(pixels)
-        pixels = pixels[..., 0]
     if pixels.dtype != np.uint8 and len(stray := np.setdiff1d(pixels, np.arange(256))):
         raise InputError(f"holds values such as {stray[0]}. Use class ids from 0 to 254.")
-    return RawLabels(pixels.astype(np.uint8), [_raw_label(v, bytes([v] * 3)) for v in range(256)])
+    pixels = np.atleast_3d(pixels).astype(np.uint8, copy=False)
+    if is_grey(pixels):
+        pixels = np.ascontiguousarray(pixels[..., :1])
+        if not cv2.inRange(pixels, MAX_UNLISTED_ID + 1, 254).any():  # type: ignore[call-overload]
+            return RawLabels(pixels[..., 0], _grey_labels())
+    return _read_colours(pixels)
 
 
 def _read_colours(pixels: np.ndarray) -> RawLabels:
-    packed = pixels.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
-    codes = np.unique(packed)
-    if len(codes) > MAX_CLASSES:
+    """The raw label of a colour or grey level that may be only a blend starts with `BLEND`."""
+    weights = [1 << 16, 1 << 8, 1] if pixels.shape[2] == 3 else [0x010101]
+    packed = pixels.astype(np.float32) @ np.array(weights, np.float32)
+    codes, places, counts = np.unique(packed, return_inverse=True, return_counts=True)
+    is_blend = np.isin(codes, blended_codes(pixels, packed))
+    if np.count_nonzero(~is_blend) >= MAX_CLASSES:
         raise InputError(f"holds {len(codes)} colours, so it is blurred. Export it unsmoothed.")
-    colours = [int(code).to_bytes(3) for code in codes]
+    # The rarest blends share the last label.
+    order = np.lexsort((-counts, is_blend))
+    colours = [int(code).to_bytes(3) for code in codes[order[:256]]]
     labels = [
-        _raw_label(colour[0] if len(set(colour)) == 1 else None, colour) for colour in colours
+        BLEND * bool(blend) + _raw_label(colour[0] if len(set(colour)) == 1 else None, colour)
+        for colour, blend in zip(colours, is_blend[order], strict=False)
     ]
-    return RawLabels(np.searchsorted(codes, packed).astype(np.uint8), labels)
+    ranks = np.minimum(order.argsort(), 255).astype(np.uint8)
+    return RawLabels(ranks[places].reshape(packed.shape), labels)
 
 
 def _from_alpha(image: Image.Image) -> np.ndarray:
@@ -103,6 +117,11 @@ def _raw_label(value: int | None, colour: bytes) -> str:
 
 
 @cache
+def _grey_labels() -> list[str]:
+    return [_raw_label(value, bytes([value] * 3)) for value in range(256)]
+
+
+@cache
 def colour_of(label: str) -> Colour:
     red, green, blue = bytes.fromhex(label[-6:])
     return red, green, blue
@@ -110,4 +129,4 @@ def colour_of(label: str) -> Colour:
 
 def value_of(label: str) -> int | None:
     """The grey level or palette index; None for a colour that has neither."""
-    return int(text) if (text := label.partition(" ")[0]) else None
+    return int(text) if (text := label.removeprefix(BLEND).partition(" ")[0]) else None

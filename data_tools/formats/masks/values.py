@@ -3,31 +3,73 @@
 Most of the files settle each question. A file that disagrees is named, and changes no other.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from data_tools.classes import BACKGROUND, IGNORE, MASSMIND_CLASSES, Colour, numbered_classes
+from data_tools.classes import (
+    BACKGROUND,
+    IGNORE,
+    IGNORE_NAME,
+    MASSMIND_CLASSES,
+    Colour,
+    numbered_classes,
+)
 from data_tools.formats.class_file import ClassFile
-from data_tools.formats.folders import MASSMIND_MASKS
-from data_tools.formats.labels import ClassMap, LabelCounts, listing
-from data_tools.formats.masks.files import colour_of, value_of
+from data_tools.formats.labels import ClassMap, LabelCounts, Source, listing
+from data_tools.formats.masks.files import BLEND, MAX_UNLISTED_ID, colour_of, value_of
 
-# With no class list, larger values are far more likely blur or grey levels than class ids.
-MAX_UNLISTED_ID = 31
-# And so is a value with fewer pixels than this in all files together.
+# With no class list, a value with fewer pixels than this in all files together is a stray.
 MIN_CLASS_PIXELS = 16
 WHITE = 255
+_SEA = {0: "obstacle", 1: "water", 2: "sky"}
+# The end of the masks' folder, and the class of each value.
+KNOWN_DATA_SETS = {
+    "massmind": (r"/segmentation_masks$", dict(enumerate(MASSMIND_CLASSES))),
+    "mastr1325": (r"/mastr\d+_masks[^/]*$", _SEA | {4: IGNORE_NAME}),
+    "lars": (r"/lars[^/]*/([^/]+/){0,2}semantic_masks$", _SEA),
+}
 
 # For each file, the pixels of each mask value.
-ValueCounts = dict[Path, Counter[int]]
+ValueCounts = dict[Source, Counter[int]]
 
 
 def decide_classes(counts: LabelCounts, class_file: ClassFile | None) -> ClassMap:
-    is_massmind = all(file.parent.name.lower() == MASSMIND_MASKS for file in counts)
-    names = class_file.names if class_file else MASSMIND_CLASSES if is_massmind else ()
-    return replace(_decide(counts, class_file, names), layout="massmind" if is_massmind else None)
+    layout, usual = _known_data_set([source.label for source in counts])
+    if usual and not class_file and layout != "massmind":
+        class_file = usual
+    listed = class_file or usual
+
+    def is_blend(label: str) -> bool:
+        is_listed = listed and (
+            colour_of(label) in listed.ids_by_colour
+            or (listed.states_values and value_of(label) in listed.ids_by_value)
+        )
+        return label.startswith(BLEND) and not is_listed
+
+    blends = set(filter(is_blend, {label for own in counts.values() for label in own}))
+    solid = {
+        source: {label: pixels for label, pixels in own.items() if label not in blends}
+        for source, own in counts.items()
+    }
+    decided = _decide(solid, class_file, listed.names if listed else ())
+    if soft := [source.label for source, own in counts.items() if len(own) > len(solid[source])]:
+        pixels = sum(own[label] for own in counts.values() for label in own if label in blends)
+        decided.warnings.append(
+            f"{len(soft)} masks have soft edges, whose {pixels:,} blended pixels are ignored: "
+            f"{soft[0]}"
+        )
+    return replace(decided, ids=decided.ids | dict.fromkeys(blends, IGNORE), layout=layout)
+
+
+def _known_data_set(files: Sequence[Path]) -> tuple[str | None, ClassFile | None]:
+    """The name and classes of a public set that comes with no class file."""
+    for layout, (folders, names) in KNOWN_DATA_SETS.items():
+        if all(re.search(folders, file.parent.as_posix().lower()) for file in files):
+            return layout, ClassFile.of(files[0].parent, list(names.values()), list(names))
+    return None, None
 
 
 def _decide(counts: LabelCounts, class_file: ClassFile | None, names: tuple[str, ...]) -> ClassMap:
@@ -97,7 +139,7 @@ def _by_value(counts: LabelCounts, class_file: ClassFile | None, names: Sequence
     if white and not is_binary and not states_white and (len(names) == 2 or len(white) > ignoring):
         warnings.append(
             f"{len(white)} masks hold only 0 and 255, and 255 is ignored, as in the others: "
-            f"{min(white)}"
+            f"{min(source.label for source in white)}"
         )
     by_label = {label: ids[value] for label, value in values.items() if value in ids}
     return ClassMap(tuple(names), by_label, faults, warnings)
@@ -110,7 +152,7 @@ def _after_background(ids: dict[int, int], class_file: ClassFile | None) -> dict
     return {**ids, 0: 0, **own}
 
 
-def _binary_faults(held: ValueCounts, white: set[Path]) -> dict[Path, str]:
+def _binary_faults(held: ValueCounts, white: set[Source]) -> dict[Source, str]:
     """Masks of 0/1 and of 0/255 mean the same. Beside masks of more values, the fewer are odd."""
     numbered = {file for file, own in held.items() if file not in white and own.keys() - {0}}
     richer = {file for file in numbered if held[file].keys() - {0, 1}}
@@ -157,7 +199,7 @@ def _values(counts: LabelCounts) -> dict[str, int]:
     return stored | levels if like_ids or not consistent else stored
 
 
-def _palette_faults(counts: LabelCounts, classes: int) -> dict[Path, str]:
+def _palette_faults(counts: LabelCounts, classes: int) -> dict[Source, str]:
     """Optimisers and editors reorder a palette, and its indices then mean nothing."""
     palettes = {file: own for file, own in counts.items() if not _is_grey(own)}
     ranked = [
