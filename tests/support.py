@@ -97,6 +97,21 @@ def write_labelme(path, shapes=(SHIP,), image=None, encoding="utf-8", **fields):
     return path
 
 
+def write_coco(path, frames, categories=({"id": 1, "name": "ship"},)):
+    """`frames` holds each image's annotations by its file name."""
+    document = {
+        "images": [{"id": n, "file_name": name} for n, name in enumerate(frames)],
+        "annotations": [
+            {"image_id": n, "category_id": 1, **one}
+            for n, own in enumerate(frames.values())
+            for one in own
+        ],
+        "categories": categories,
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(document))
+
+
 def train_tiny(data, out, model="ca2hrnet", **options):
     quick = {"epochs": 2, "batch_size": 4, "learning_rate": 0.01, "precision": "float32"}
     return marineseg.train(model, data, out=out, **{**tiny(model), **quick, **options})

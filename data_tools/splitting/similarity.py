@@ -13,9 +13,10 @@ from data_tools.storage import digest
 # Correlations of two pictures' detail. Consecutive frames of real video reach 0.99, and
 # photographs of different ships or rivers stay under 0.94.
 NEIGHBOUR = 0.95
-# A copy has much the same image and labels, or the very same labels under heavy changes of light.
+# A copy has much the same image and labels, or the very same labels and, once its brightness is
+# undone, a like image.
 COPY_IMAGE, COPY_OUTLINES = 0.97, 0.9
-RELIT_IMAGE, RELIT_OUTLINES = 0.5, 0.999
+RELIT_IMAGE, RELIT_OUTLINES = 0.85, 0.999
 # In grey levels. It keeps rounding noise on a flat picture from counting as detail.
 DETAIL_FLOOR = 0.5
 CANDIDATES = 8
@@ -82,7 +83,10 @@ def match(frames: Signatures, others: Signatures) -> Matches:
     by_image, by_outlines = (_correlations(*both, first, second) for both in (images, outlines))
     unmarked = frames.outlines.max((1, 2))[first] | others.outlines.max((1, 2))[second] == 0
     alike = (by_image >= COPY_IMAGE) & ((by_outlines >= COPY_OUTLINES) | unmarked)
-    relit = (by_image >= RELIT_IMAGE) & (by_outlines >= RELIT_OUTLINES)
+    relit = by_outlines >= RELIT_OUTLINES
+    for axes, chosen in zip(FLIPS, relit, strict=True):
+        one, other = np.flip(frames.images[first[chosen]], axes), others.images[second[chosen]]
+        chosen[chosen.copy()] = np.maximum(_relit(one, other), _relit(other, one)) >= RELIT_IMAGE
     is_copy = (alike | relit).any(axis=0) | (frames.keys[first] == others.keys[second])
     similarity = by_image.max(axis=0)
     kept = is_copy | (similarity >= NEIGHBOUR)
@@ -94,6 +98,14 @@ def _detail(pictures: np.ndarray) -> np.ndarray:
     detail = pictures - pictures.mean(axis=2, keepdims=True, dtype=np.float32)
     energy = np.square(detail).sum(axis=(1, 2), keepdims=True)
     return detail / np.sqrt(energy + (DETAIL_FLOOR * THUMBNAIL_SIDE) ** 2)
+
+
+def _relit(pictures: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each picture's correlation with its target, after it is given the target's histogram."""
+    flat, levels = (x.reshape(len(x), THUMBNAIL_SIDE**2) for x in (pictures, targets))
+    ranks = flat.argsort(axis=1, kind="stable").argsort(axis=1)
+    matched = np.take_along_axis(np.sort(levels, axis=1), ranks, axis=1).reshape(targets.shape)
+    return (_detail(matched) * _detail(targets)).sum(axis=(1, 2))
 
 
 def _nearest(details: np.ndarray, others: np.ndarray) -> np.ndarray:

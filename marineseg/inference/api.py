@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from marineseg.inference.outputs.folder import OutputFolder
     from marineseg.inference.outputs.writers import Writer
 
-KINDS = ("masks", "overlays", "labelme", "objects", "video")
+KINDS = ("masks", "overlays", "labelme", "objects", "video", "coco", "yolo")
 FOR_IMAGES = ("masks", "overlays", "objects")
 FOR_VIDEO = ("video", "objects")
 
@@ -65,7 +65,7 @@ def predict(
         model: A run folder, or anything that `export` wrote.
         inputs: Images, folders and videos, or one stream URL or camera number.
         out: The folder for the results.
-        write: Any of "masks", "overlays", "labelme", "objects" and "video".
+        write: Any of "masks", "overlays", "labelme", "objects", "video", "coco" and "yolo".
         pick: Write labelMe files for only this many frames: uncertain, and unlike each other.
         every: Take every so-many frames of a video.
         tta: Average over flips and scales.
@@ -172,4 +172,7 @@ def _writer(kind: str, folder: "OutputFolder", pick: int | None) -> "Writer":
         from marineseg.inference.outputs.labelling import LabelMe, PickedLabelMe
 
         return PickedLabelMe(folder, pick) if pick else LabelMe(folder)
-    return {"masks": Masks, "overlays": Overlays, "objects": Objects, "video": Videos}[kind](folder)
+    from marineseg.inference.outputs.data_sets import Coco, Yolo
+
+    writers = {"masks": Masks, "overlays": Overlays, "objects": Objects, "video": Videos}
+    return (writers | {"coco": Coco, "yolo": Yolo})[kind](folder)

@@ -24,6 +24,7 @@ TEXT_SUFFIXES = {".json", ".jsonl", ".txt", ".csv", ".xml", ".yaml", ".md"}
 TAG = f"(-[0-9a-f]{{{TAG_LENGTH}}})"
 # What `predict` may add to a stem: tags against a collision, and a frame's number.
 ADDED_TO_STEM = re.compile(rf"{TAG}*(_\d{{6,}})?{TAG}?$")
+COPY_FOLDERS = ("coco/images", "yolo/images")
 CAMERA_DEVICES = ("/dev/video", "/dev/v4l/")
 
 
@@ -95,8 +96,13 @@ def _results_among(files: dict[Path, Path], out: OutputFolder) -> set[Path]:
             mask = out.file("masks", out.stem_of(file, "overlays"))
             if origins & originals or is_signed(mask):
                 results.add(file)
-        # The image beside a pre-label is a copy of another input, or a frame of one.
-        elif is_image(file) and origins & copied and file.with_suffix(".json").exists():
+        elif (
+            origins & copied
+            and any(file.is_relative_to(out.path / x) for x in COPY_FOLDERS)
+            or is_image(file)
+            and origins & copied
+            and file.with_suffix(".json").exists()
+        ):
             results.add(file)
     return results
 

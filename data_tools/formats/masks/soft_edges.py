@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 # A blend lies within this many pixels of both of its parents.
-REACH = 5
+REACH = 12
 # Lanczos and bicubic filters overshoot by up to this many levels.
 RINGING = 32
 BLENDED_SHARE = 0.8

@@ -1,23 +1,20 @@
 """Writes predictions as labelMe files for a person to correct, and picks the frames worth it."""
 
-import hashlib
-import io
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from scipy.spatial.distance import pdist, squareform
 
 from data_tools.classes import BACKGROUND
 from data_tools.formats.class_file import CLASS_FILES
 from data_tools.formats.labelme.writer import mask_to_shapes, write_labelme
 from data_tools.statistics import thumbnail
-from data_tools.storage import atomic
 from marineseg.engines.prediction import Prediction
 from marineseg.inference.frames import InputFrame, Source
-from marineseg.inference.outputs.folder import TAG_LENGTH, OutputFolder
+from marineseg.inference.outputs.folder import OutputFolder
+from marineseg.inference.outputs.image_copies import image_place, write_image
 from marineseg.inference.outputs.writers import Writer
 from marineseg.runtime.startup import log
 
@@ -55,14 +52,7 @@ class LabelMe(Writer):
             if (twin := self._labelled.setdefault(image.with_suffix(""), image)) != image:
                 log.warning("%s gets no labels: it shares their name with %s", image, twin.name)
         else:
-            deep = frame.pixels.dtype != np.uint8
-            suffix = original.suffix if is_image else ".png" if deep else ".jpg"
-            image = self.out / f"{frame.stem}{suffix}"
-            if any(image.with_suffix(other).exists() for other in (suffix, ".json")):
-                content = _file_content(frame.source, frame.pixels)
-                if not image.exists() or image.read_bytes() != content:
-                    tag = hashlib.sha256(content).hexdigest()[:TAG_LENGTH]
-                    image = self.out / f"{frame.stem}-{tag}{suffix}"
+            image = image_place(self.out, frame, lambda one: one.with_suffix(".json").exists())
         if image.with_suffix(".json").exists():
             self._kept += 1
             return None
@@ -80,24 +70,13 @@ class LabelMe(Writer):
         # A person may have saved this frame since it was found vacant.
         if image.with_suffix(".json").exists():
             return
-        if not image.exists():
-            with atomic(image) as scratch:
-                scratch.write_bytes(_file_content(source, pixels))
+        write_image(image, source, pixels)
         size = mask.shape[0], mask.shape[1]
         write_labelme(image.with_suffix(".json"), shapes, image.name, size, model_labelled=True)
         if self._starts_folder:
             names = ["_background_" if name == BACKGROUND else name for name in classes]
             (self.out / "labels.txt").write_text("\n".join(["__ignore__", *names, ""]), "utf-8")
             self._starts_folder = False
-
-
-def _file_content(source: Source, pixels: np.ndarray) -> bytes:
-    """An image's own file, or a frame encoded as one."""
-    if source.kind == "image":
-        return Path(source.location).read_bytes()
-    image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
-    image.save(content := io.BytesIO(), "JPEG" if pixels.dtype == np.uint8 else "PNG", quality=95)
-    return content.getvalue()
 
 
 @dataclass(frozen=True, eq=False)
