@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 # The maps, in the order of their channels.
-MAPS = 5
-MASK, BOX_CLASS, ROW_BAG, COLUMN_BAG, CENTRALITY = range(MAPS)
+MAPS = 6
+MASK, BOX_CLASS, ROW_BAG, COLUMN_BAG, CENTRALITY, SHORTER_SIDE = range(MAPS)
 NONE = -1
 FULL_CENTRALITY = 255
 MOST_BAGS_A_SIDE = 24
@@ -23,7 +23,7 @@ BAGS_A_CROP = 512
 def box_targets(
     mask: np.ndarray, boxes: Sequence[tuple[int, np.ndarray]], transform: np.ndarray
 ) -> np.ndarray:
-    """int32 [height, width, 5]. `transform` takes the crop's pixels to the boxes' frame."""
+    """int32 [height, width, MAPS]. `transform` takes the crop's pixels to the boxes' frame."""
     targets = np.full((*mask.shape, MAPS), NONE, np.int32)
     targets[..., MASK], targets[..., CENTRALITY] = mask, 0
     to_crop, limits = cv2.invertAffineTransform(transform), np.array(mask.shape[::-1])
@@ -50,8 +50,9 @@ def box_targets(
                 is_whole[bags : bags + strips] = _in_crop(place, axis, strips, limits)
             maps.append(bags + (along * strips).astype(int) if fits else np.full(along.shape, NONE))
             bags += strips * fits
+        side = np.full(across.shape, np.hypot(*place[:, :2]).min())
         centrality = 16 * across * (1 - across) * down * (1 - down)
-        window[inside, BOX_CLASS:] = np.column_stack([*maps, FULL_CENTRALITY * centrality])
+        window[inside, BOX_CLASS:] = np.column_stack([*maps, FULL_CENTRALITY * centrality, side])
     numbers = targets[..., ROW_BAG : COLUMN_BAG + 1]
     numbers[~is_whole[numbers]] = NONE
     return targets
@@ -65,6 +66,6 @@ def _in_crop(place: np.ndarray, axis: int, strips: int, limits: np.ndarray) -> n
 
 
 def number_bags_apart(crops: np.ndarray) -> None:
-    """Gives the bags of [crop, height, width, 5] targets different numbers in each crop."""
+    """Gives the bags of [crop, height, width, MAPS] targets different numbers in each crop."""
     numbers = crops[..., ROW_BAG : COLUMN_BAG + 1]
     numbers += (numbers != NONE) * BAGS_A_CROP * np.arange(len(crops))[:, None, None, None]
