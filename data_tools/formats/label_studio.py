@@ -56,6 +56,8 @@ def find_sources(
 def _tasks(document: Any) -> Iterator[tuple[str, list[Any]]]:
     """Each annotated task's image, and the results of its last annotation."""
     for task in document if isinstance(document, list) else [document]:
+        if not isinstance(task, dict) or not {"annotations", "data"} <= task.keys():
+            continue
         if done := [one for one in task["annotations"] if not one.get("was_cancelled")]:
             address = task["data"].get("image") or [*task["data"].values()][0]
             # A local file is `/data/local-files/?d=PATH`, and a signed URL has a query to drop.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from data_tools.dataset import Dataset, Frame
-from data_tools.images import Size
+from data_tools.images import Size, fit_within
 
 SCALES = (1 / 8, 1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1)
 # An object of less than two by two cells of a stride-4 output is mostly lost.
@@ -15,6 +15,9 @@ SMALL_OBJECT_PIXELS = 8
 SMALL_OBJECT_PERCENTILE = 10
 # Below about the area of the CA2HRNet paper's input, even large objects lose their outlines.
 MIN_AREA = 480 * 480 * 0.95
+# A box teaches only where a crop spans it. Large ones need whole frames, which must be cheap.
+LARGE_BOX_PIXELS = 256
+LARGEST_WHOLE_FRAME = 320 * 320
 
 
 def working_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:
@@ -26,6 +29,9 @@ def working_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:
     for own in by_set.values() if len(by_set) > 1 else ():
         if small_object_side(dataset, own, size) < SMALL_OBJECT_PIXELS:
             size = max(size, _suited_size(dataset, own), key=math.prod)
+    if box_side(dataset, frames, size) > LARGE_BOX_PIXELS:
+        scale = min(math.sqrt(LARGEST_WHOLE_FRAME / math.prod(size)), 1)
+        return int(size[0] * scale), int(size[1] * scale)
     return size
 
 
@@ -46,3 +52,13 @@ def small_object_side(dataset: Dataset, frames: Sequence[Frame], size: Size) -> 
         for _, (_, _, width, height) in dataset.boxes(frame)
     ]
     return sorted(sides)[len(sides) * SMALL_OBJECT_PERCENTILE // 100] if sides else math.inf
+
+
+def box_side(dataset: Dataset, frames: Sequence[Frame], size: Size) -> float:
+    """The longer side of a usual box that has no outline, in frames fitted into `size`."""
+    sides = [
+        max(box[2:]) * fit_within(frame.size, size)[1] / frame.size[1]
+        for frame in frames
+        for _, box in dataset.weak_boxes(frame)
+    ]
+    return float(np.median(sides)) if sides else 0.0

@@ -8,6 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from data_tools.errors import InputError
+from data_tools.files import PathLike
 from data_tools.reader import SIMULATED_MARKER
 from data_tools.simulate import daylight, night
 from data_tools.storage import cache_folder, made_once
@@ -23,10 +24,11 @@ def scenario_folder(scenario: str) -> Path:
     return made_once(folder, partial(simulate, scenario))
 
 
-def simulate(scenario: str, folder: Path, seed: int = 0, takes: int | None = None) -> None:
+def simulate(scenario: str, folder: PathLike, seed: int = 0, takes: int | None = None) -> None:
     """Writes a scenario into `folder`. A take is one setting with its own vessels."""
     if scenario not in SCENARIOS:
         raise InputError(f"There is no scenario {scenario!r}. Choose from {', '.join(SCENARIOS)}.")
+    folder = Path(folder)
     folder.mkdir(parents=True)
     (folder / SIMULATED_MARKER).write_text(f"Simulated frames: scenario {scenario}, seed {seed}.\n")
     if scenario == "night":

@@ -75,6 +75,14 @@ def scored_part(split: Split) -> str:
     return next(part for part in reversed(SPLITS) if split[part])
 
 
+def scored_frames(split: Split) -> dict[Frame, str]:
+    """Those of that part, with its name. A set with no test frames gives its validation ones."""
+    part = scored_part(split)
+    tested = {frame.set_id for frame in split["test"]}
+    others = (frame for frame in split["val"] if frame.set_id not in tested)
+    return dict.fromkeys(split[part], part) | dict.fromkeys(others, "val")
+
+
 def withhold(split: Split, frames: Collection[Frame]) -> Split:
     """Takes the frames out of validation and test, where that leaves any to validate on."""
     kept = {part: [frame for frame in split[part] if frame not in frames] for part in HELD_OUT}

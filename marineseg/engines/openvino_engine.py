@@ -55,7 +55,7 @@ class OpenVINOEngine(ResizingEngine):
         if (height, width) != self.card.size:
             margins = top, rows - height - top, left, columns - width - left
             canvas = np.atleast_3d(cv2.copyMakeBorder(canvas, *margins, cv2.BORDER_REPLICATE))
-        coarse = self._network(canvas[None], share_inputs=True, share_outputs=True)[0][0]
+        coarse = self._network(canvas.ravel(), share_inputs=True, share_outputs=True)[0][0]
         extent = self.card.extent(coarse.shape[1:])
         # The runtime's buffer is used again for the next frame.
         enlarged = (

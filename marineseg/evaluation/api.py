@@ -6,7 +6,7 @@ from typing import Any
 
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.files import PathLike, Paths, as_paths
-from data_tools.splitting.splits import SPLITS, Split, scored_part, split_dataset
+from data_tools.splitting.splits import SPLITS, Split, scored_frames, scored_part, split_dataset
 from marineseg.engines.formats import recognise
 from marineseg.engines.opening import open_engine
 from marineseg.evaluation.scoring import score_into
@@ -50,8 +50,10 @@ def evaluate(
     run = Run(path if kind == "run" else path.parent)
     if not data and not run.exists():
         raise InputError(f"{path} does not say where its data is. Give it with --data.")
-    is_own = not data or (run.exists() and as_paths(data) == as_paths(run.config.data))
-    dataset = run.dataset(changes=classes) if is_own else open_dataset(data or (), classes=classes)
+    dataset = open_dataset(data, classes=classes) if data else run.dataset(changes=classes)
+    stored = run.config.class_changes if data and run.exists() else {}
+    if changes := {old: new for old, new in stored.items() if old in dataset.classes}:
+        dataset = open_dataset(dataset.paths, classes={**changes, **(classes or {})})
     if out and Run(Path(out)).exists():
         raise InputError(f"{out} holds a run, whose scores would be lost. Choose another --out.")
     engine = open_engine(path)
@@ -79,7 +81,8 @@ def evaluate(
         owner = path.resolve()
         folder = EVALUATIONS / f"{owner.parent.name}-{owner.name}-{dataset.name}-{split}"
     engine.card = card
-    return score_into(folder, engine, dataset, split, frames, its_run, with_masks=bool(out))
+    scored = scored_frames(parts) if parts and split == usual else dict.fromkeys(frames, split)
+    return score_into(folder, engine, dataset, scored, its_run, with_masks=bool(out))
 
 
 def _known_split(dataset: Dataset, card: Card, run: Run | None) -> Split | None:

@@ -49,7 +49,7 @@ class Comparison:
         return (
             f"On the same {first['frames']} {kind}frames ({first['split']})\n\n{table}\n\n"
             f"Differences in mean IoU are by a paired bootstrap over {over}.\n"
-            "They allow for the choice of frames, and not for chance in training."
+            "They allow for the choice of frames, and not for the variance between runs."
         )
 
 

@@ -38,13 +38,14 @@ def score_into(
     folder: Path,
     engine: Engine,
     dataset: Dataset,
-    split: str,
-    frames: Sequence[Frame],
+    parts: Mapping[Frame, str],
     run: Run | None,
     with_masks: bool = False,
 ) -> dict[str, Any]:
+    """`parts` holds the frames to score, each with the name of its split."""
     from marineseg.evaluation.report import write_report
 
+    frames = list(parts)
     card, counts = engine.card, {}
     scorer = Scorer(dataset, frames, card.class_roles)
     stems = output_stems([Path(frame.name) for frame in frames]) if with_masks else []
@@ -70,7 +71,10 @@ def score_into(
         for view in scorer.views
     }
     blocks = {view: independent_blocks(list(own)) for view, own in by_view.items()}
-    each = {view.name: _set_metrics(view, own, blocks[view]) for view, own in by_view.items()}
+    each = {
+        view.name: {"split": parts[next(iter(own))], **_set_metrics(view, own, blocks[view])}
+        for view, own in by_view.items()
+    }
     pooled = {frame: scorer.pooled(scorer.view(frame), own) for frame, own in counts.items()}
     all_blocks = [block for own in blocks.values() for block in own]
     metrics = {
@@ -79,7 +83,7 @@ def score_into(
         "simulated": dataset.simulated,
         "trained_on_simulated": card.simulated,
         "data_fingerprint": dataset.fingerprint,
-        "split": split,
+        "split": parts[frames[0]],
         "learnt_frames": count_learnt(frames, dataset, card, run),
         "roles": card.class_roles.by_name,
         "object_threshold": card.object_threshold,

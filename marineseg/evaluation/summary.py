@@ -62,8 +62,13 @@ def score_tables(metrics: dict[str, Any]) -> list[Table]:
         return _set_tables(metrics, "")
     tables = [one for name, own in metrics["sets"].items() for one in _set_tables(own, f"{name}: ")]
     rows = [
-        [name, own["frames"], percent(own["miou"]), percent(own["objects"]["f1"])]
-        for name, own in [*metrics["sets"].items(), ("all", metrics)]
+        [
+            name,
+            f"{own['frames']} {own['split']}",
+            percent(own["miou"]),
+            percent(own["objects"]["f1"]),
+        ]
+        for name, own in [*metrics["sets"].items(), ("all", metrics | {"split": "in all"})]
     ]
     return [*tables, Table(["set", "frames", "mean IoU", "object F1"], rows)]
 

@@ -1,5 +1,6 @@
 """Writes the serving graph in each format, in float32 or calibrated int8."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -86,10 +87,14 @@ def _stitched(serving: Serving) -> Any:
     """
     import openvino
 
-    canvas = tf.TensorSpec((1, *serving.card.size, serving.card.channels))
-    network = tf.function(
-        lambda x: tf.transpose(serving.logits(x, coarse=True), (0, 3, 1, 2)), autograph=False
-    ).get_concrete_function(canvas)
+    shape = 1, *serving.card.size, serving.card.channels
+
+    def coarse_logits(levels: tf.Tensor) -> tf.Tensor:
+        return tf.transpose(serving.logits(tf.reshape(levels, shape), coarse=True), (0, 3, 1, 2))
+
+    # The canvas goes in flat: OpenVINO fuses a pad that directly follows an input wrongly.
+    flat = tf.TensorSpec((math.prod(shape),))
+    network = tf.function(coarse_logits, autograph=False).get_concrete_function(flat)
     logits = tf.TensorSpec(network.output_shapes, name="logits")
     prepare = tf.function(serving.prepare, autograph=False).get_concrete_function(serving.input)
     restore = tf.function(

@@ -42,7 +42,7 @@ def method_notes(study: Study, runs: int, device: str) -> list[str]:
         "by a paired bootstrap over frames, widened by the spread between runs."
         if runs > 1
         else f"Each row is one run. Differences in mean IoU are from {study.table.lead}, by a "
-        "paired bootstrap over frames, which leaves out chance in training."
+        "paired bootstrap over frames, which leaves out the variance between runs."
     )
     notes = [noise]
     if "fps" in study.table.columns:

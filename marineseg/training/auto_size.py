@@ -1,19 +1,17 @@
 """Fits the sizes of frames, crops and batches to the data, the model and the devices."""
 
 import math
-import statistics
 from collections.abc import Sequence
 from typing import Any
 
 from data_tools import Dataset, Frame, InputError
 from data_tools.classes import BACKGROUND
-from data_tools.images import Size, fit_within
-from data_tools.sampling.scale import small_object_side, working_size
+from data_tools.images import Size
+from data_tools.sampling.scale import LARGEST_WHOLE_FRAME, box_side, small_object_side, working_size
 from marineseg.config.recipes import MIN_SIDE, Recipe
 from marineseg.metrics.roles import Roles
 
 SMALL_CROP, LARGE_CROP = 64, 128
-LARGEST_WHOLE_FRAME = 320 * 320
 FEWEST_CROPS, MOST_CROPS = 4, 32
 
 
@@ -21,11 +19,6 @@ def size_for_data(
     recipe: Recipe, dataset: Dataset, frames: Sequence[Frame], roles: Roles
 ) -> Recipe:
     height, width = recipe.size or working_size(dataset, frames)
-    longest = _box_side(dataset, frames, (height, width))
-    if not recipe.size and longest > 2 * LARGE_CROP:
-        # A box teaches only where a crop spans it, so large ones need whole frames.
-        scale = min(math.sqrt(LARGEST_WHOLE_FRAME / (height * width)), 1)
-        height, width = int(height * scale), int(width * scale)
     size = max(height, MIN_SIDE), max(width, MIN_SIDE)
     rows, columns = recipe.crop or _suited_crop(dataset, frames, size, roles)
     crop = min(rows, size[0]), min(columns, size[1])
@@ -80,20 +73,10 @@ def _suited_crop(dataset: Dataset, frames: Sequence[Frame], size: Size, roles: R
     if size[0] * size[1] <= LARGEST_WHOLE_FRAME:
         return size
     # A box teaches only where a crop spans it.
-    least = SMALL_CROP * math.ceil(1.5 * _box_side(dataset, frames, size) / SMALL_CROP)
+    least = SMALL_CROP * math.ceil(1.5 * box_side(dataset, frames, size) / SMALL_CROP)
     if dataset.classes[0] != BACKGROUND or roles.has_water:
         # Sky, water and the boat's own bow are told apart by what is above and below them.
         return size[0], max(SMALL_CROP, least)
     # Small crops put more far ships into each step.
     side = SMALL_CROP if small_object_side(dataset, frames, size) < SMALL_CROP / 2 else LARGE_CROP
     return max(side, least), max(side, least)
-
-
-def _box_side(dataset: Dataset, frames: Sequence[Frame], size: Size) -> float:
-    """The longer side of a usual box that has no outline, in frames fitted into `size`."""
-    sides = [
-        max(box[2:]) * fit_within(frame.size, size)[1] / frame.size[1]
-        for frame in frames
-        for _, box in dataset.weak_boxes(frame)
-    ]
-    return statistics.median(sides) if sides else 0.0

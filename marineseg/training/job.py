@@ -13,7 +13,7 @@ from data_tools import InputError
 from data_tools.sampling.augment import Augmentation
 from data_tools.sampling.cache import FrameCache
 from data_tools.sampling.sampler import Sampler
-from data_tools.splitting.splits import scored_part
+from data_tools.splitting.splits import scored_frames
 from data_tools.storage import digest
 from marineseg.engines.opening import open_run
 from marineseg.evaluation.scoring import predictions, score_into
@@ -152,5 +152,4 @@ def _finish(plan: Plan, run: Run) -> None:
     run.write_config(run.config.model_copy(update={"object_threshold": threshold}))
     engine.card = engine.serving.card = run.card
     write_saved_model(engine.serving, run.saved_model)
-    part = scored_part(plan.split)
-    score_into(run.path, engine, plan.dataset, part, plan.split[part], run)
+    score_into(run.path, engine, plan.dataset, scored_frames(plan.split), run)

@@ -23,13 +23,13 @@ DOCUMENT = {"shapes": [SHIP], "imagePath": "a.png", "imageHeight": 64, "imageWid
 many = settings(max_examples=150)
 
 
-def check(name, content, with_image=True):
+def result_or_refusal(files, with_image=True):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         if with_image:
             save(folder / "a.png", scene(0)[0])
-        (folder / "a.json").write_text(json.dumps(DOCUMENT))
-        (folder / name).write_bytes(content)
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
         try:
             dataset = open_dataset(folder)
         except InputError as error:
@@ -37,8 +37,12 @@ def check(name, content, with_image=True):
             return
         image, mask = dataset[0]
         assert mask.shape == image.shape[:2]
-        assert mask[mask != 255].max(initial=0) < len(dataset.classes)
         assert all(name.encode() for name in dataset.classes)
+        assert mask[mask != 255].max(initial=0) < len(dataset.classes)
+
+
+def check(name, content, with_image=True):
+    result_or_refusal({"a.json": json.dumps(DOCUMENT).encode(), name: content}, with_image)
 
 
 @many

@@ -1,6 +1,5 @@
 import json
 import shutil
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from data_tools import InputError, open_dataset
 from data_tools.formats.coco import read_labels
 from data_tools.formats.labels import Source
 from data_tools.splitting.splits import split_dataset
-from tests.data_tools.test_any_input import ANY_JSON
+from tests.data_tools.test_any_input import ANY_JSON, result_or_refusal
 from tests.support import save, scene, shared, write_coco
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -193,22 +192,6 @@ def test_label_studio_brushes_polygons_and_rectangles():
     assert dataset.classes == ("background", "boat", "buoy", "sky")
     assert np.array_equal(mask == 1, BOAT) and (mask[:6] == 3).all() and not (mask[8:] == 3).any()
     assert list(dataset.weak_boxes(dataset.frames[0])[0][1]) == [72, 56, 12, 8]
-
-
-def result_or_refusal(files):
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch).resolve()
-        save(folder / "a.png", scene(0)[0])
-        for name, content in files.items():
-            (folder / name).write_bytes(content)
-        try:
-            dataset = open_dataset(folder)
-        except InputError as error:
-            assert str(folder) in str(error)
-            return
-        image, mask = dataset[0]
-        assert mask.shape == image.shape[:2]
-        assert mask[mask != 255].max(initial=0) < len(dataset.classes)
 
 
 @st.composite

@@ -101,15 +101,15 @@ def test_training_steps_lower_the_loss(name, precision, xla):
 
 @every_model
 def test_the_saved_model_and_the_engine_of_predict_keep_the_result(name, tmp_path):
-    # ISNet and MSAFFNet enlarge maps of 8 channels, which must not be taken for logits.
+    # A size that the encoders must pad.
     network = build(name, classes=8)
-    card = support.card(tuple("abcdefgh"), (64, 64), tile=64)
+    card = support.card(tuple("abcdefgh"), (60, 50), tile=64)
     serving = Serving(simplified(network), card)
     assert len(serving.network.non_trainable_weights) < max(
         len(network.non_trainable_weights) / 2, 1
     )
     write_saved_model(serving, tmp_path / "saved")
-    frames = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8)
+    frames = np.random.default_rng(0).integers(0, 256, (2, 60, 50, 3), np.uint8)
     served = tf.saved_model.load(tmp_path / "saved").signatures["serving_default"](image=frames)
     standard = (frames.astype(np.float32) - 115) * np.float32(1 / 58)
     assert_close(served["probabilities"], tf.nn.softmax(network(standard)), 1e-3)

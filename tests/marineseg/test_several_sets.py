@@ -104,3 +104,9 @@ def test_a_model_of_three_classes_is_scored_on_water_against_not_water(exports):
     metrics = marineseg.evaluate(model, "river")
     assert metrics["confusion"] == expected.tolist() and tuple(metrics["iou"]) == RIVER
     assert metrics["objects"]["f1"] is None and metrics["water_edge_accuracy"] > 0.5
+
+
+def test_a_set_with_no_test_frames_is_scored_on_its_validation_frames(exports, harbour):
+    river = Path(write_river("rivers/train"))
+    sets = marineseg.evaluate(exports["onnx"].path, [harbour, river.parent])["sets"]
+    assert [(one["split"], one["frames"]) for one in sets.values()] == [("test", 4), ("val", 1)]
