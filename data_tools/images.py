@@ -31,8 +31,7 @@ def open_image(source: Path | bytes) -> Image.Image:
             if image.format == "JPEG":
                 file.seek(0)
                 image = _open_unterminated(image, file.read())
-            layout = str(image.tile[0].args) if image.tile else ""
-            image.info[DEEP_COLOUR] = image.mode.startswith("RGB") and ";16" in layout
+            image.info[DEEP_COLOUR] = has_deep_colour(image)
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
     except Image.DecompressionBombError:
@@ -57,14 +56,26 @@ def _open_unterminated(jpeg: Image.Image, content: bytes) -> Image.Image:
 def read_image(source: Path | bytes) -> np.ndarray:
     """[height, width, 1 or 3], in uint8 or uint16."""
     image = open_image(source)
-    if not image.info.get(DEEP_COLOUR):
-        return pixels_of(image)
-    # Pillow keeps only the high byte of each colour.
-    content = np.frombuffer(source if isinstance(source, bytes) else source.read_bytes(), np.uint8)
-    deep = cv2.imdecode(content, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
-    if deep is None:
+    return read_deep_colour(source) if image.info.get(DEEP_COLOUR) else pixels_of(image)
+
+
+def has_deep_colour(image: Any) -> bool:
+    """Whether an image that is not yet loaded has 16 bits a colour, of which Pillow keeps 8."""
+    return image.mode.startswith("RGB") and bool(image.tile) and ";16" in str(image.tile[0].args)
+
+
+def read_deep_colour(source: Path | bytes, page: int = 0) -> np.ndarray:
+    """uint16, with one channel if the three are equal."""
+    content = (
+        np.frombuffer(source, np.uint8)
+        if isinstance(source, bytes)
+        else np.memmap(source, mode="r")
+    )
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+    is_read, pages = cv2.imdecodemulti(content, flags, range=(page, page + 1))
+    if not is_read:
         raise InputError("has 16-bit colour in a form that cannot be read. Save it as PNG.")
-    return deep[..., :1].copy() if is_grey(deep) else deep
+    return np.ascontiguousarray(pages[0][..., :1] if is_grey(pages[0]) else pages[0][..., ::-1])
 
 
 def pixels_of(image: Image.Image) -> np.ndarray:

@@ -61,6 +61,10 @@ def score_tables(metrics: dict[str, Any]) -> list[Table]:
     if "sets" not in metrics:
         return _set_tables(metrics, "")
     tables = [one for name, own in metrics["sets"].items() for one in _set_tables(own, f"{name}: ")]
+    sets: list[tuple[str, Any]] = [
+        *metrics["sets"].items(),
+        ("all", {**metrics, "split": "in all"}),
+    ]
     rows = [
         [
             name,
@@ -68,7 +72,7 @@ def score_tables(metrics: dict[str, Any]) -> list[Table]:
             percent(own["miou"]),
             percent(own["objects"]["f1"]),
         ]
-        for name, own in [*metrics["sets"].items(), ("all", metrics | {"split": "in all"})]
+        for name, own in sets
     ]
     return [*tables, Table(["set", "frames", "mean IoU", "object F1"], rows)]
 

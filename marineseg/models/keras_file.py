@@ -53,10 +53,15 @@ def load_network(path: str | os.PathLike[str]) -> "keras.Model":
         return keras.saving.load_model(path, compile=False, safe_mode=True)
     except (TypeError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(
-            f"{path} cannot be opened: {str(error).partition('. ')[0][:200]}. If it is damaged, "
+            f"{path} cannot be opened: {first_sentence(error)}. If it is damaged, "
             "copy it again. If it has layers of your own, import them first, or use the run's "
             "saved_model. Lambda layers are never opened."
         ) from error
+
+
+def first_sentence(error: object) -> str:
+    """Keras's errors go on to print the whole model."""
+    return str(error).partition(". ")[0][:200]
 
 
 def save_network(network: "keras.Model", path: Path) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from blocks_tf.resize import CropLike, ResizeLike, padded_input
 from data_tools import InputError
-from marineseg.models.keras_file import load_network, save_network
+from marineseg.models.keras_file import first_sentence, load_network, save_network
 from marineseg.runs.folder import MODEL_FILE, RunConfig
 
 PROBE_SIDE = 64
@@ -42,6 +42,6 @@ def adapted(model: keras.Model, config: RunConfig) -> keras.Model:
         except InputError as error:
             raise InputError(
                 f"{model.name} would not open once it is saved: "
-                f"{str(error.__cause__).partition('. ')[0][:200]}. Give each layer of your own "
+                f"{first_sentence(error.__cause__)}. Give each layer of your own "
                 "a get_config and keras.saving.register_keras_serializable, and use no Lambda."
             ) from error

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from data_tools import InputError
 from data_tools.images import read_image
 from data_tools.levels import conform, standardise
+from marineseg.inference.sources.stacks import read_pages
 from tests.support import save, scene
 
 IMAGE, MASK = scene(0)
@@ -65,3 +66,9 @@ def test_a_jpeg_needs_no_end_marker_but_must_be_whole(progressive):
     assert np.array_equal(read_image(content[:-2]), read_image(content))
     with pytest.raises(InputError, match="cannot be read"):
         read_image(content[: content.index(b"\xff\xda") + 40])
+
+
+def test_a_stack_of_16_bit_rgb_pages_keeps_its_levels():
+    pages = [np.repeat(7000 + number + GREY.astype(np.uint16), 3, axis=2) for number in range(3)]
+    cv2.imwritemulti("a.tif", pages)
+    assert np.array_equal(list(read_pages(Path("a.tif"))), np.array(pages)[..., :1])

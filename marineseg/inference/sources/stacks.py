@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
 from data_tools import InputError
-from data_tools.images import MAX_PIXELS, pixels_of
+from data_tools.images import MAX_PIXELS, has_deep_colour, pixels_of, read_deep_colour
 
 FORMATS = {".tif": "TIFF", ".tiff": "TIFF", ".png": "PNG", ".webp": "WEBP"}
 # In this TIFF tag, these bits mark a thumbnail and a transparency mask.
@@ -39,7 +39,10 @@ def read_pages(path: Path) -> Iterator[np.ndarray]:
         for page in _pages(image):
             if page.width * page.height > MAX_PIXELS:
                 raise InputError(f"has a page of over {MAX_PIXELS:,} pixels. Cut it up.")
-            yield pixels_of(ImageOps.exif_transpose(page))
+            if has_deep_colour(page):
+                yield read_deep_colour(path, page.tell())
+            else:
+                yield pixels_of(ImageOps.exif_transpose(page))
 
 
 @contextmanager
