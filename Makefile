@@ -3,13 +3,16 @@ BIN := .venv/bin
 # uv compiles no bytecode, and TensorFlow takes several times as long to import without it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo docs test lint peers bench
+.PHONY: demo docs test test-slow lint peers bench
 
 demo: .venv/.run
 	$(BIN)/marineseg demo
 
 test: .venv/.test
-	$(BIN)/pytest -q -n 2 --dist loadgroup
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m "not slow"
+
+test-slow: .venv/.test
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m slow
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -99,6 +99,7 @@ def test_the_int8_limits(after, fault):
     assert verdict is None if fault is None else fault in verdict
 
 
+@pytest.mark.slow
 def test_a_transformer_baseline_exports_to_onnx(harbour):
     run = train_tiny(harbour, "run", "swin-unet", epochs=1)
     assert_same_probabilities(marineseg.export(run, "onnx", "model").path, run)

@@ -26,6 +26,13 @@ MASKS = (IMAGES[..., 0] > 0).astype(np.uint8)
 every_model = pytest.mark.parametrize("name", MODELS)
 
 
+PAPERS_MODELS = ["ca2hrnet", "cgsegnet", "ca2hrnet-lite", "cgsegnet-lite"]
+
+
+def pace(name):
+    return () if name in PAPERS_MODELS else pytest.mark.slow
+
+
 def build(name, classes=3, channels=3):
     keras.utils.set_random_seed(0)
     network = build_model(name, classes, channels, dict(MODELS[name].settings) | tiny(name))
@@ -39,7 +46,7 @@ def build(name, classes=3, channels=3):
     return network
 
 
-@pytest.mark.parametrize("name", ["ca2hrnet", "cgsegnet", "ca2hrnet-lite", "cgsegnet-lite"])
+@pytest.mark.parametrize("name", PAPERS_MODELS)
 def test_the_tables_defaults_are_the_builders(name):
     parameters = inspect.signature(pkgutil.resolve_name(MODELS[name].builder)).parameters
     assert {key: parameters[key].default for key, _ in MODELS[name].settings} == dict(
@@ -82,9 +89,9 @@ UNDER_XLA = ["ca2hrnet", "hrnet-ca", "cgsegnet-lite", "swin", "isnet", "agpcnet"
 @pytest.mark.parametrize(
     ("name", "precision", "xla"),
     [
-        *((name, "mixed_bfloat16", False) for name in MODELS),
-        *((name, "mixed_bfloat16", True) for name in UNDER_XLA),
-        ("cgsegnet", "mixed_float16", True),
+        *(pytest.param(name, "mixed_bfloat16", False, marks=pace(name)) for name in MODELS),
+        *(pytest.param(name, "mixed_bfloat16", True, marks=pace(name)) for name in UNDER_XLA),
+        pytest.param("cgsegnet", "mixed_float16", True, marks=pytest.mark.slow),
     ],
 )
 def test_training_steps_lower_the_loss(name, precision, xla):
@@ -120,16 +127,25 @@ def test_the_saved_model_and_the_engine_of_predict_keep_the_result(name, tmp_pat
     assert "_whole" not in vars(predictor.engine), "only the network itself should have run"
 
 
-def test_every_model_loads_and_runs_in_a_fresh_process_on_jax():
+@pytest.mark.parametrize(
+    "names",
+    [
+        PAPERS_MODELS,
+        pytest.param(
+            [name for name in MODELS if name not in PAPERS_MODELS], marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_every_model_loads_and_runs_in_a_fresh_process_on_jax(names):
     np.save("images.npy", IMAGES[:, :40, :50])
     expected = {}
-    for name in MODELS:
+    for name in names:
         network = build(name)
         network.save(f"{name}.keras")
         expected[name] = network(IMAGES[:, :40, :50])
     script = f"""
 import os, numpy as np, marineseg
-for name in {list(MODELS)}:
+for name in {names}:
     model = marineseg.load_network(name + ".keras")
     np.save(name, model.predict_on_batch(np.load("images.npy")))
 import keras
@@ -137,7 +153,7 @@ assert keras.backend.backend() == os.environ["KERAS_BACKEND"] == "jax"
 """
     result = python("-c", script, KERAS_BACKEND="jax", JAX_DISABLE_MOST_OPTIMIZATIONS="1")
     assert result.returncode == 0, result.stderr
-    for name in MODELS:
+    for name in names:
         assert_close(np.load(f"{name}.npy"), expected[name], 1e-3)
 
 

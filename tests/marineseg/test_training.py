@@ -65,7 +65,9 @@ def test_a_run_is_never_overwritten(run, harbour):
         marineseg.train(out=run, resume=True, epochs=3)
 
 
-@pytest.mark.parametrize("model", ["cgsegnet", "ca2hrnet-lite"])
+@pytest.mark.parametrize(
+    "model", [pytest.param("cgsegnet", marks=pytest.mark.slow), "ca2hrnet-lite"]
+)
 def test_a_stopped_run_resumes_to_the_same_weights(model, harbour):
     def stop(batch, logs):
         if batch == 1 and Run.open("broken").history:
