@@ -6,7 +6,7 @@ from data_tools.classes import IGNORE
 from data_tools.sampling import box_targets as maps
 from marineseg.training.losses import classes_first, log_softmax, total
 
-# The weights were chosen on validation frames of large near ships and of small far ones.
+# Chosen on validation frames of large ships. Small far ones do better with lower weights.
 FILL_WEIGHT, AFFINITY_WEIGHT = 0.6, 14.0
 # Pixels this far apart are compared, and are alike within about this standardised difference.
 NEIGHBOUR_STEP, COLOUR_SPREAD = 3, 0.1
