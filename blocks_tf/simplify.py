@@ -56,6 +56,19 @@ def before_enlarging(network: keras.Model) -> keras.Model:
     return _rewritten(network, skip_ending)
 
 
+def cut_at(model: keras.Model, name: str) -> tuple[keras.Model, keras.Model]:
+    """The model up to the layer `name`; and the rest, which takes [the input, that output]."""
+    made = {}
+
+    def call(layer: layers.Layer, *inputs: Any, **options: Any) -> Any:
+        made[layer.name] = layer(*inputs, **options)
+        return made[layer.name]
+
+    # Keras rewires the graph that it cuts, so it gets a copy.
+    copy = keras.models.clone_model(model, clone_function=lambda layer: layer, call_function=call)
+    return keras.Model(copy.input, made[name]), keras.Model([copy.input, made[name]], copy.output)
+
+
 def _rewritten(network: keras.Model, rule: Rule) -> keras.Model:
     return keras.models.clone_model(
         network, clone_function=lambda layer: layer, call_function=Graph(rule).call

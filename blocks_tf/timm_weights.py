@@ -37,6 +37,8 @@ def _value_for(
     if weight.name == "kernel":
         # A linear layer of timm's is a 1×1 convolution here.
         value = (value[..., None, None] if value.ndim == 2 else value).transpose(2, 3, 1, 0)
+        if isinstance(layer, keras.layers.DepthwiseConv2D):
+            value = value.swapaxes(2, 3)
         if (value.shape[2], weight.shape[2]) == (3, 1):
             # The sum answers to a grey frame as the original does to that frame in RGB.
             value = value.sum(axis=2, keepdims=True)

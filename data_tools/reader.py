@@ -149,7 +149,8 @@ def _find_sources(
     if not sources and len(findings.problems) == before:
         raise InputError(describe_unknown(path, root, files))
     if spare := [file for file in spare if not is_by_product(root, file)]:
-        findings.warnings.append(f"{len(spare)} images have no labels and are left out: {spare[0]}")
+        findings.warnings.append(f"{len(spare)} images have no labels, such as {spare[0]}")
+        findings.unlabelled += [(root, file) for file in spare]
     return sources
 
 

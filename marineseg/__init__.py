@@ -7,6 +7,7 @@ from marineseg.evaluation.api import evaluate
 from marineseg.evaluation.comparison import compare
 from marineseg.exporting.api import export
 from marineseg.inference.api import predict
+from marineseg.inference.picking import frames
 from marineseg.inference.predictor import Predictor, load
 from marineseg.inspection import inspect
 from marineseg.models.keras_file import load_network
@@ -17,6 +18,7 @@ from marineseg.training.api import train
 from marineseg.version import __version__
 
 __all__ = [
+    "frames",
     "inspect",
     "train",
     "evaluate",

@@ -88,6 +88,8 @@ class Findings:
 
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Each image with no labels, after the folder that it was found in.
+    unlabelled: list[tuple[Path, Path]] = field(default_factory=list)
 
 
 def listing(labels: set[str]) -> str:

@@ -11,6 +11,7 @@ from data_tools.classes import IGNORE
 from data_tools.images import Size
 from data_tools.levels import MEAN_LEVEL, standardise
 from data_tools.sampling.box_targets import box_targets
+from data_tools.sampling.weather import with_weather
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Augmentation:
         rotation: The largest rotation either way, in radians.
         zoom: The largest factor of enlargement or reduction.
         colour: The largest relative change in contrast; brightness and tint follow it.
+        weather: The share of 8-bit crops that get dusk, haze, glare and the like.
+        water: The classes that may mirror what stands above them.
     """
 
     flip: bool = False
@@ -30,6 +33,8 @@ class Augmentation:
     rotation: float = 0.0
     zoom: float = 1.0
     colour: float = 0.0
+    weather: float = 0.0
+    water: tuple[int, ...] = ()
 
 
 def random_view(
@@ -38,25 +43,26 @@ def random_view(
     crop: Size,
     augmentation: Augmentation,
     random: np.random.Generator,
-    focus: tuple[float, float] | None = None,
+    transform: np.ndarray,
     boxes: Sequence[tuple[int, np.ndarray]] | None = None,
     repeat_edges: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A standardised float32 crop and its mask, holding the point `focus` (x, y) if given.
+    """A standardised float32 crop and its mask, placed by a `random_transform`.
 
     Beyond the frame the mask is ignored, and the image is its mean level or repeats its edges.
     Given `boxes`, the mask comes with their maps, as `box_targets` stacks them.
     """
-    transform = _crop_to_frame(mask.shape, crop, augmentation, random, focus)
 
     def warp(array: np.ndarray, method: int, outside: float | None) -> np.ndarray:
         border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
         flags, fill = method | cv2.WARP_INVERSE_MAP, (outside or 0,) * 4
         return cv2.warpAffine(array, transform, crop[::-1], None, flags, border, fill)
 
-    view = np.atleast_3d(
-        warp(image, cv2.INTER_LINEAR, None if repeat_edges else MEAN_LEVEL)
-    ).astype(np.float32)
+    view = warp(image, cv2.INTER_LINEAR, None if repeat_edges else MEAN_LEVEL)
+    labels = warp(mask, cv2.INTER_NEAREST, IGNORE)
+    if augmentation.weather and view.dtype == np.uint8 and random.random() < augmentation.weather:
+        view = with_weather(view, labels, augmentation.water, random)
+    view = np.atleast_3d(view).astype(np.float32)
     strength = augmentation.colour
     tint = random.uniform(-strength, strength, view.shape[2]) / 4
     gain = 1 + random.uniform(-strength, strength) + tint
@@ -66,17 +72,17 @@ def random_view(
     # By whole rows, as NumPy is slow over a short last axis.
     view *= np.tile(standardise(gain + offset, bits=8) - black, (crop[1], 1)).astype(np.float32)
     view += np.float32(black)
-    labels = warp(mask, cv2.INTER_NEAREST, IGNORE)
     return view, labels if boxes is None else box_targets(labels, boxes, transform)
 
 
-def _crop_to_frame(
+def random_transform(
     frame: tuple[int, ...],
     crop: Size,
     augmentation: Augmentation,
     random: np.random.Generator,
-    focus: tuple[float, float] | None,
+    focus: tuple[float, float] | None = None,
 ) -> np.ndarray:
+    """The 2×3 matrix from a crop's pixels to the frame's. The crop holds the point `focus`."""
     step = augmentation.zoom ** random.uniform(-1, 1)
     angle = augmentation.rotation * random.uniform(-1, 1)
     mirrors = np.where(

@@ -16,6 +16,8 @@ NONE = -1
 FULL_CENTRALITY = 255
 MOST_BAGS_A_SIDE = 24
 THINNEST_BAG = 2
+# In a box thinner than this, the outline is within a few pixels of the core, which is labelled.
+THIN_BOX, CORE_CENTRALITY = 24, 0.25
 # No more than half of the smallest crop's pixels, which the loss counts on.
 BAGS_A_CROP = 512
 
@@ -52,6 +54,8 @@ def box_targets(
             bags += strips * fits
         side = np.full(across.shape, np.hypot(*place[:, :2]).min())
         centrality = 16 * across * (1 - across) * down * (1 - down)
+        is_core = (side < THIN_BOX) & (centrality > CORE_CENTRALITY)
+        window[inside, MASK] = np.where(is_core, class_id, window[inside, MASK])
         window[inside, BOX_CLASS:] = np.column_stack([*maps, FULL_CENTRALITY * centrality, side])
     numbers = targets[..., ROW_BAG : COLUMN_BAG + 1]
     numbers[~is_whole[numbers]] = NONE

@@ -11,9 +11,10 @@ import cv2
 import numpy as np
 
 from data_tools.images import Size
-from data_tools.sampling.augment import Augmentation, random_view
+from data_tools.sampling.augment import Augmentation, random_transform, random_view
 from data_tools.sampling.box_targets import number_bags_apart
 from data_tools.sampling.cache import FrameCache
+from data_tools.sampling.guides import Guides, Placed
 
 # The search for clutter compares this many patches, of this side.
 CLUTTER_TRIES = 24
@@ -66,6 +67,7 @@ class Sampler:
         focus: float = 0.0,
         clutter: float = 0.0,
         mosaic: int = 1,
+        guides: Guides | None = None,
     ) -> None:
         pieces = math.gcd(mosaic, batch_size)
         divisors = (n for n in range(1, pieces + 1) if pieces % n == 0)
@@ -79,6 +81,7 @@ class Sampler:
         self.seed = seed
         self.clutter = clutter
         self.focus = focus
+        self.guides = guides
         self.has_boxes = any(frame.statistics.weak_boxes for frame in cache.frames)
         by_set = defaultdict(list)
         for index, frame in enumerate(cache.frames):
@@ -90,24 +93,26 @@ class Sampler:
         """The images of each batch that go to one device. Shares differ by at most one."""
         return range(device, self.shape[0], devices)
 
-    def batch(self, step: int, share: range | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def batch(self, step: int, share: range | None = None) -> tuple[np.ndarray, ...]:
+        """Images and masks, and then the arrays of the `guides`, if there are any."""
         first, pieces = int(step) * self.batch_size, math.prod(self._grid)
         numbers = [
             first + image * pieces + piece
             for image in share or range(self.shape[0])
             for piece in range(pieces)
         ]
-        images, masks = zip(*map(self._view, numbers), strict=True)
+        images, masks, crops = zip(*map(self._view, numbers), strict=True)
         labels = np.stack(masks)
         if self.has_boxes:
             number_bags_apart(labels)
-        return self._assemble(np.stack(images)), self._assemble(labels)
+        guides = self.guides.batch(crops, self._grid, self.crop) if self.guides else ()
+        return self._assemble(np.stack(images)), self._assemble(labels), *guides
 
     def _assemble(self, crops: np.ndarray) -> np.ndarray:
         grid = crops.reshape(-1, *self._grid, *crops.shape[1:])
         return grid.swapaxes(2, 3).reshape(-1, *self.shape[1:], *crops.shape[3:])
 
-    def _view(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+    def _view(self, number: int) -> tuple[np.ndarray, np.ndarray, Placed]:
         random = np.random.default_rng([self.seed, number])
         rounds, turn = divmod(number, len(self._turns))
         owner = self._turns[turn]
@@ -136,9 +141,11 @@ class Sampler:
         )
         # Prediction fills the canvas around a frame of another shape in the same way.
         is_padded = mask.shape != self.cache.size
-        return random_view(
-            image, mask, self.crop, self.augmentation, random, point, boxes, is_padded
+        transform = random_transform(mask.shape, self.crop, self.augmentation, random, point)
+        view = random_view(
+            image, mask, self.crop, self.augmentation, random, transform, boxes, is_padded
         )
+        return *view, Placed(index, mask.shape, transform)
 
 
 def _turns(sizes: Sequence[int]) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -91,6 +92,13 @@ def match(frames: Signatures, others: Signatures) -> Matches:
     similarity = by_image.max(axis=0)
     kept = is_copy | (similarity >= NEIGHBOUR)
     return Matches(np.column_stack([first, second])[kept], similarity[kept], is_copy[kept])
+
+
+def correlations(pictures: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """[picture, other]: the likeness of every pair, mirrored or not."""
+    flat = _detail(others).reshape(-1, THUMBNAIL_SIDE**2)
+    own = (np.flip(_detail(pictures), axes).reshape(-1, THUMBNAIL_SIDE**2) for axes in FLIPS)
+    return reduce(np.maximum, (one @ flat.T for one in own))
 
 
 def _detail(pictures: np.ndarray) -> np.ndarray:

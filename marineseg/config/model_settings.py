@@ -67,6 +67,17 @@ class LiteSettings(Settings):
     depth: Depth = 2
 
 
+class DINOv2Settings(Settings):
+    width: PositiveInt = Field(
+        default=384, description="Channels of the encoder: 384 is DINOv2-small, and 768 is base."
+    )
+    depth: PositiveInt = Field(default=12, description="Blocks of the encoder. Its weights decide.")
+    patches: PositiveInt = Field(
+        default=484, description="About how many 14×14 patches the encoder resizes a frame to."
+    )
+    head_width: Channels = Field(default=64, description="Channels of the decoder.")
+
+
 BASELINE_SETTINGS = {
     "width": Width,
     "head_width": Annotated[Channels, Field(description="Channels of the decoder.")],

@@ -86,6 +86,10 @@ class Recipe(Settings):
     distillation: NonNegativeFloat = _setting(
         1.0, "The weight of the divergence from a teacher's probabilities."
     )
+    unlabelled_frames: PositiveInt = _setting(
+        2000,
+        "The most unlabelled frames that a teacher labels. A budget in minutes may allow fewer.",
+    )
     focus: Share = _setting(0.4, "The share of crops aimed at an object, rare classes more often.")
     clutter: Share = _setting(
         0.45, "The share of crops aimed at hard negatives: textured spots, such as glitter."
@@ -95,6 +99,11 @@ class Recipe(Settings):
     rotation: NonNegativeFloat = _setting(0.05, "The largest rotation, in radians.")
     zoom: Annotated[float, Field(ge=1)] = _setting(1.25, "The largest scale factor, up or down.")
     colour: Share = _setting(0.2, "The largest change of contrast. Brightness and tint follow it.")
+    weather: Share = _setting(
+        0.0,
+        "The share of 8-bit crops that get some of dusk, haze, a colour cast, glare, blur and "
+        "reflections in the water.",
+    )
     confirm: bool = _setting(True, "Let validation choose the object threshold. If false, it is 0.")
     holdout: bool = _setting(
         True, "If false, all frames are trained and scored on, to check a fit."
@@ -121,6 +130,9 @@ LITE = Recipe(
     step_pixels=2**19,
     tile=4096,
 )
+
+# Only a small decoder learns, and it has no global pooling for a mosaic to serve.
+DINOV2 = LITE.model_copy(update={"minutes": 4, "mosaic": 1, "learning_rate": 0.005})
 
 # For the baselines, and for every row of a table. Muon suits short runs from random weights.
 SHARED = Recipe(optimizer="muon", schedule="poly", clutter=0.2)

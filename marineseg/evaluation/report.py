@@ -12,9 +12,10 @@ from data_tools import Frame
 from marineseg.display.pages import figure_uri, picture_uri, write_page
 from marineseg.display.pictures import comparison, outlined
 from marineseg.display.tables import percent
-from marineseg.evaluation.summary import footnote, headline, score_tables
+from marineseg.evaluation.summary import by_set, footnote, headline, score_tables
 from marineseg.metrics.scorer import Scorer
 from marineseg.runs.card import Card
+from marineseg.runs.folder import validation_score
 
 PANEL_WIDTH = 640
 
@@ -39,7 +40,6 @@ def write_report(
         rows = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
         return list(zip(own["iou"], rows.tolist(), strict=True))
 
-    sets = metrics.get("sets", {"": metrics})
     write_page(
         path,
         "report.html",
@@ -49,7 +49,7 @@ def write_report(
         footnote=footnote(metrics),
         legend=list(zip(card.classes, card.colours, strict=True)),
         curves=_curves(history, card) if history else None,
-        confusions={name: shares(own) for name, own in sets.items() if own["confusion"]},
+        confusions={name: shares(own) for name, own in by_set(metrics).items() if own["confusion"]},
         worst=[(frame.name, percent(score), panels(frame, mask)) for frame, score, mask in worst],
     )
 
@@ -60,7 +60,7 @@ def _curves(history: Sequence[dict[str, float]], card: Card) -> str:
     steps = [point["step"] for point in history]
     loss.plot(steps, [point["loss"] for point in history], ".-")
     loss.set(xlabel="step", title="Training loss", ylim=(0, None))
-    overall = [100 * point.get("val_score", point.get("val_miou", 0)) for point in history]
+    overall = [100 * validation_score(point) for point in history]
     iou.plot(steps, overall, "k.--", label="overall")
     for name, colour in zip(card.classes, card.colours, strict=True):
         values = [100 * point.get(f"val_iou/{name}", np.nan) for point in history]

@@ -97,12 +97,22 @@ def score_into(
             "intervals": intervals(pooled, all_blocks, scorer.pooled_classes),
             "sets": each,
         }
+    if run and (taught := _teachers_scores(run, metrics)):
+        metrics["teacher"] = taught
     FrameCounts.of(pooled, all_blocks, scorer.pooled_classes).write(folder / FRAME_COUNTS_FILE)
     write_json(folder / METRICS_FILE, metrics)
     shown = [(frame, score, mask) for own in worst.values() for score, _, frame, mask in own]
     write_report(folder / REPORT_FILE, metrics, card, scorer, shown, run.history if run else [])
     log.info("Wrote %s and %s", folder / METRICS_FILE, folder / REPORT_FILE)
     return metrics
+
+
+def _teachers_scores(run: Run, metrics: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Those of the teacher that a run fitted, if they are on the same frames and classes."""
+    theirs = run.teacher.metrics if (run.teacher / METRICS_FILE).exists() else {}
+    if any(theirs.get(key) != metrics[key] for key in ("data_fingerprint", "split", "roles")):
+        return None
+    return {key: theirs[key] for key in ("model", "miou", "iou", "objects")}
 
 
 def _set_metrics(

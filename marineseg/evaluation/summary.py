@@ -24,6 +24,11 @@ def difference_cells(difference: Difference | None) -> list[str]:
     return [f"{100 * difference.value:+.2f}", span(difference.interval), difference.verdict]
 
 
+def by_set(metrics: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The scores of each set. A lone one has no name."""
+    return metrics.get("sets", {"": metrics})
+
+
 def headline(metrics: dict[str, Any]) -> str:
     kind = "simulated " if metrics["simulated"] else ""
     trained = ", trained on simulated data," if metrics["trained_on_simulated"] and not kind else ""
@@ -40,7 +45,7 @@ def footnote(metrics: dict[str, Any]) -> str:
     ]
     if metrics["objects"]["found"] is not None:
         lines.append(describe_threshold(metrics["object_threshold"]))
-    if any(own["labels"] == "boxes" for own in metrics.get("sets", {"": metrics}).values()):
+    if any(own["labels"] == "boxes" for own in by_set(metrics).values()):
         lines.append(
             f"Against boxes, an object is found by one listed box with an IoU of {MATCH_IOU}."
         )
@@ -57,9 +62,24 @@ def footnote(metrics: dict[str, Any]) -> str:
 
 
 def score_tables(metrics: dict[str, Any]) -> list[Table]:
-    """With several sets, each has its own, and a last one compares them."""
-    if "sets" not in metrics:
-        return _set_tables(metrics, "")
+    tables = _tables_by_set(metrics) if "sets" in metrics else _set_tables(metrics, "")
+    if "teacher" not in metrics:
+        return tables
+    names = [name for name, iou in metrics["iou"].items() if iou is not None]
+    rows = [
+        [
+            f"{role}: {own['model']}",
+            *(percent(own["iou"][name]) for name in names),
+            percent(own["miou"]),
+            percent(own["objects"]["f1"]),
+        ]
+        for role, own in (("teacher", metrics["teacher"]), ("student", metrics))
+    ]
+    return [*tables, Table(["model", *(f"{x} IoU" for x in names), "mean IoU", "object F1"], rows)]
+
+
+def _tables_by_set(metrics: dict[str, Any]) -> list[Table]:
+    """Each set has its own, and a last one compares them."""
     tables = [one for name, own in metrics["sets"].items() for one in _set_tables(own, f"{name}: ")]
     sets: list[tuple[str, Any]] = [
         *metrics["sets"].items(),

@@ -8,17 +8,32 @@ from typing import TYPE_CHECKING, Any
 from data_tools import InputError
 from marineseg.config.model_settings import (
     CGSegNetSettings,
+    DINOv2Settings,
     HRNetSettings,
     LiteSettings,
     baseline_settings,
 )
-from marineseg.config.recipes import CA2HRNET_PAPER, CGSEGNET_PAPER, LITE, SHARED, Recipe, Settings
+from marineseg.config.recipes import (
+    CA2HRNET_PAPER,
+    CGSEGNET_PAPER,
+    DINOV2,
+    LITE,
+    SHARED,
+    Recipe,
+    Settings,
+)
 from marineseg.display.tables import Table
+from marineseg.models.downloads import DINOV2_BY_WIDTH
 
 if TYPE_CHECKING:
     import keras
 
 RESNET_18, RESNET_50 = "timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"
+# The model whose encoder is frozen, so that it cannot do without its published weights.
+TEACHER = "dinov2"
+# The model that is trained when none is named.
+STUDENT = "mobilenet-lite"
+MOBILENET = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 SWIN_TINY = "timm/swin_tiny_patch4_window7_224.ms_in1k"
 
 
@@ -30,7 +45,7 @@ class ModelEntry:
         builder: "module:function", which takes classes, an input shape, a name and `settings`.
         source: Where the model is published.
         millions: Trainable parameters with 3 channels and 2 classes. A test counts them.
-        weights: A timm repository on the Hugging Face hub, for `pretrained`.
+        weights: A repository on the Hugging Face hub, for `pretrained`.
         scenario: The simulated scenario that stands in when no data is given.
     """
 
@@ -99,6 +114,26 @@ MODELS = {
         1.07,
         LiteSettings(),
         default=LITE.model_copy(update={"clutter": 0.2}),
+    ),
+    "mobilenet-lite": ModelEntry(
+        "marineseg.models.mobilenet_lite:MobileNetLite",
+        "Ours, on Qin et al., ECCV 2024",
+        1.2,
+        baseline_settings(width=16),
+        MOBILENET,
+        scenario="2",
+        default=LITE,
+        paper=CA2HRNET_PAPER,
+    ),
+    TEACHER: ModelEntry(
+        "marineseg.models.dinov2:DINOv2",
+        "Ours, on Oquab et al., TMLR 2024",
+        0.12,
+        DINOv2Settings(),
+        DINOV2_BY_WIDTH[384],
+        scenario="2",
+        default=DINOV2,
+        paper=DINOV2,
     ),
     "hrnet": _hrnet("Wang et al., TPAMI 2020", 29.5, attention="none", eca=False),
     "hrnet-se": _hrnet("HRNet with Hu et al., CVPR 2018", 29.6, attention="se"),

@@ -23,7 +23,10 @@ METRICS_FILE, REPORT_FILE, FRAME_COUNTS_FILE = "metrics.json", "report.html", "f
 
 
 class RunConfig(Card):
-    """The resolved settings. `data` is None for a built-in scenario."""
+    """The resolved settings. `data` is None for a built-in scenario.
+
+    `teacher` is another run. With `teacher_weights`, the run fits a DINOv2 teacher of its own.
+    """
 
     model_settings: dict[str, Any]
     recipe: Recipe
@@ -33,6 +36,8 @@ class RunConfig(Card):
     pretrained: str | None
     init: str | None
     teacher: str | None = None
+    teacher_weights: str | None = None
+    unlabelled: list[str] = []
     versions: dict[str, str]
 
     @property
@@ -51,6 +56,11 @@ class RunConfig(Card):
         """For a graph that this release builds, whichever release trained the run."""
         fields = self.model_dump(include=set(Card.model_fields))
         return Card.model_validate(fields | {"format_version": FORMAT_VERSION})
+
+
+def validation_score(point: Mapping[str, float]) -> float:
+    """Of one point of a history. Format 1 has only the mean IoU, which for one set is the same."""
+    return point.get("val_score", point.get("val_miou", 0))
 
 
 @dataclass(frozen=True)
@@ -128,6 +138,16 @@ class Run:
             return self.config.card
         keys = safetensors.numpy.load(self.learnt_file.read_bytes())["keys"]
         return self.config.card.model_copy(update={"learnt": tuple(keys.tolist())})
+
+    @property
+    def teacher(self) -> "Run":
+        """The run of its DINOv2 teacher, if it has fitted one."""
+        return Run(self / "teacher")
+
+    @property
+    def taught_folder(self) -> Path:
+        """Unlabelled frames at the working size, with the teacher's masks."""
+        return self / "checkpoint/taught"
 
     @property
     def start_file(self) -> Path:

@@ -10,6 +10,7 @@ from data_tools.files import PathLike, Paths, as_paths
 from marineseg.config.recipes import Recipe
 from marineseg.display.tables import percent
 from marineseg.metrics.roles import describe_roles
+from marineseg.models.registry import STUDENT
 from marineseg.runs.folder import CONFIG_FILE, Run
 from marineseg.runtime.startup import log, start_tensorflow
 from marineseg.training.plan import Plan, Request, plan_new, plan_resumed
@@ -33,6 +34,7 @@ def train(
     pretrained: bool | PathLike = False,
     init: PathLike | None = None,
     teacher: PathLike | None = None,
+    unlabelled: Paths | None = None,
     classes: Mapping[str, str] | None = None,
     roles: Mapping[str, str] | None = None,
     resume: bool = False,
@@ -77,10 +79,22 @@ def train(
     scenario = None if scenario is None else str(scenario)
     name, own = (model, None) if model is None or isinstance(model, str) else (None, model)
     request = Request(
-        name, data, scenario, recipe, seed, pretrained, init, settings, teacher, own, roles, classes
+        name,
+        data,
+        scenario,
+        recipe,
+        seed,
+        pretrained,
+        init,
+        settings,
+        teacher,
+        own,
+        roles,
+        classes,
+        unlabelled,
     )
     run = Run(Path(out or (resume and _newest_run(request)) or _new_run(request)))
-    if resume and (run.exists() or not (model or init)):
+    if resume and (run.exists() or not (model or init or data or scenario)):
         plan = plan_resumed(Run.open(run), request)
     else:
         check_free(run)
@@ -97,7 +111,7 @@ def train(
 
 def _folder_name(request: Request) -> str:
     data = "+".join(path.stem for path in as_paths(request.data)) or "simulated"
-    model = "own" if request.own_model else request.model or "tuned"
+    model = "own" if request.own_model else request.model or ("tuned" if request.init else STUDENT)
     return "-".join(filter(None, (model, data, request.scenario)))
 
 

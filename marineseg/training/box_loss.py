@@ -6,8 +6,10 @@ from data_tools.classes import IGNORE
 from data_tools.sampling import box_targets as maps
 from marineseg.training.losses import classes_first, log_softmax, total
 
-# Chosen on validation frames of large ships. Small far ones do better with lower weights.
+# Chosen on validation frames of large ships and of far ones.
 FILL_WEIGHT, AFFINITY_WEIGHT = 0.6, 14.0
+# Where boxes cover less of a batch than this, they weigh less, or specks would pass for ships.
+FULL_SHARE = 0.25
 # Pixels this far apart are compared, and are alike within about this standardised difference.
 NEIGHBOUR_STEP, COLOUR_SPREAD = 3, 0.1
 # A far ship hardly differs from the sea in colour, so affinity fades in boxes thinner than this.
@@ -28,7 +30,8 @@ def box_loss(targets: tf.Tensor, images: tf.Tensor, logits: tf.Tensor) -> tf.Ten
     trust = tf.minimum(tf.cast(side, tf.float32) / FULL_AFFINITY_SIDE, 1) ** 2 * unknown
     in_frame = tf.maximum(unknown, tf.cast(mask != IGNORE, tf.float32))
     affinity = _affinity(tf.exp(own) * unknown, trust, in_frame, images)
-    return tightness + FILL_WEIGHT * fill + AFFINITY_WEIGHT * affinity
+    share = tf.minimum(_mean(unknown, in_frame) / FULL_SHARE, 1)
+    return share * (tightness + FILL_WEIGHT * fill + AFFINITY_WEIGHT * affinity)
 
 
 def _affinity(

@@ -7,9 +7,10 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from marineseg.models.keras_file import save_network
-from marineseg.runs.folder import Run
+from marineseg.runs.folder import Run, validation_score
 from marineseg.runtime.startup import log
 from marineseg.training.loop import Trainer
+from marineseg.training.progress import Stage
 
 STEPS_PER_POINT = 10
 
@@ -23,9 +24,7 @@ class KeepBest(keras.callbacks.Callback):
         self.trainer = trainer
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        # Runs of format 1 have only the mean IoU, which for their one set is the same number.
-        past = (one.get("val_score", one.get("val_miou", 0)) for one in self.trainer.state.history)
-        if logs["val_score"] >= max(past):
+        if logs["val_score"] >= max(map(validation_score, self.trainer.state.history)):
             save_network(self.trainer.network, self.run.model_file)
 
 
@@ -59,32 +58,26 @@ class TensorBoard(keras.callbacks.Callback):
 class ProgressBar(keras.callbacks.Callback):
     """A bar with the time left, and one line for each validation."""
 
-    def __init__(self, trainer: Trainer) -> None:
+    def __init__(self, trainer: Trainer, stage: Stage) -> None:
         super().__init__()
         self.trainer = trainer
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        layout = "{percentage:3.0f}%|{bar}| {desc}"
-        self._bar = tqdm(desc="compiling", total=1.0, bar_format=layout, disable=None, leave=False)
+        self.stage = stage
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        description = (
-            f"{self._time_left()} left, step {self.trainer.state.step}, loss {logs['loss']:.3f}"
-        )
-        self._bar.set_description_str(description, refresh=False)
-        self._bar.update(min(self.trainer.done, 1) - self._bar.n)
+        text = f"{self._time_left()} left, step {self.trainer.state.step}, loss {logs['loss']:.3f}"
+        self.stage.show(self.trainer.done, text)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self._bar.clear()
+        self.stage.bar.clear()
         measure = "mean IoU" if logs.get("val_miou") == logs["val_score"] else "score"
         log.info(
-            "step %d: loss %.3f, validation %s %.2f%%, %s left",
+            self.stage.named("step %d: loss %.3f, validation %s %.2f%%, %s left"),
             *(self.trainer.state.step, logs["loss"], measure, 100 * logs["val_score"]),
             self._time_left(),
         )
 
     def on_train_end(self, logs: Any = None) -> None:
-        self._bar.close()
+        self.stage.bar.clear()
 
     def _time_left(self) -> str:
         done, seconds = self.trainer.done, self.trainer.state.seconds

@@ -2,6 +2,8 @@
 
 import json
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -49,14 +51,26 @@ class Checkpoint(keras.callbacks.Callback):
         self._saved_at = time.monotonic()
 
     def restore(self) -> None:
-        file = self.run.checkpoint_file
-        if not file.exists():
+        """The variables. `stored_state` gives the rest."""
+        if not self.run.checkpoint_file.exists():
             return
-        try:
-            with safetensors.safe_open(file, "np") as stored:
-                self.trainer.state = State(**json.loads(stored.metadata()["state"]))
-                for index, variable in enumerate(self._variables):
-                    variable.assign(stored.get_tensor(str(index)).reshape(variable.shape))
-        except safetensors.SafetensorError as error:
-            raise InputError(f"{file} is damaged ({error}). Go on with --init instead.") from None
+        with _opened(self.run) as stored:
+            for index, variable in enumerate(self._variables):
+                variable.assign(stored.get_tensor(str(index)).reshape(variable.shape))
         log.info("Resuming at step %d", self.trainer.state.step)
+
+
+def stored_state(run: Run) -> State | None:
+    if not run.checkpoint_file.exists():
+        return None
+    with _opened(run) as stored:
+        return State(**json.loads(stored.metadata()["state"]))
+
+
+@contextmanager
+def _opened(run: Run) -> Iterator[Any]:
+    try:
+        with safetensors.safe_open(file := run.checkpoint_file, "np") as stored:
+            yield stored
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{file} is damaged ({error}). Go on with --init instead.") from None

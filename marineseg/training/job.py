@@ -5,22 +5,22 @@ import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import keras
 import tensorflow as tf
 
 from data_tools import InputError
-from data_tools.sampling.augment import Augmentation
-from data_tools.sampling.cache import FrameCache
-from data_tools.sampling.sampler import Sampler
 from data_tools.splitting.splits import scored_frames
 from data_tools.storage import digest
 from marineseg.engines.opening import open_run
+from marineseg.engines.serving import Serving
 from marineseg.evaluation.scoring import predictions, score_into
 from marineseg.exporting.converters import write_saved_model
 from marineseg.exporting.parity import spread
 from marineseg.metrics.scorer import Scorer
 from marineseg.metrics.threshold import choose_threshold
+from marineseg.models.dinov2 import ALIGNED_STRIDE
 from marineseg.models.keras_file import save_network
 from marineseg.runs.folder import Run
 from marineseg.runtime.errors import Diverged, WorkerLost
@@ -28,11 +28,15 @@ from marineseg.runtime.startup import log, seeded
 from marineseg.training import networks
 from marineseg.training.auto_size import size_for_replicas
 from marineseg.training.callbacks import KeepBest, ProgressBar, TensorBoard
-from marineseg.training.checkpoint import Checkpoint
-from marineseg.training.loop import Trainer
+from marineseg.training.checkpoint import Checkpoint, stored_state
+from marineseg.training.features import FeatureCache, has_frozen_encoder, reusing_features
+from marineseg.training.lessons import Lessons, encoded, make_sampler
+from marineseg.training.loop import State, Trainer
 from marineseg.training.plan import Plan
+from marineseg.training.progress import Stage, new_bar
 from marineseg.training.replicas import Replicas
 from marineseg.training.run_lock import locked_run
+from marineseg.training.teaching import LABELLING_SHARE, TEACHER_SHARE, taught_lessons, teach
 from marineseg.training.validation import Validation
 
 THRESHOLD_FRAMES = 200
@@ -54,15 +58,8 @@ def run_job(
         )
     try:
         _check_agreement(replicas, plan, run)
-        with replicas.strategy.scope(), seeded(plan.config.training_seed):
-            network = networks.starting_network(plan.config, run, own_model)
-        with (
-            replicas.leaving_together(),
-            locked_run(run, plan) if replicas.is_chief else nullcontext(),
-        ):
-            if replicas.is_chief and plan.config.own_model and not run.start_file.exists():
-                save_network(network, run.start_file)
-            _train(network, plan, run, callbacks, replicas)
+        with new_bar(replicas.is_chief) as bar:
+            _run(plan, run, Stage(bar), replicas, own_model, callbacks)
     except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
         if replicas.workers == 1:
             raise
@@ -72,6 +69,30 @@ def run_job(
         if os.strerror(errno.ENOSPC) in error.message:
             raise OSError(error.message) from error
         raise
+
+
+def _run(
+    plan: Plan,
+    run: Run,
+    stage: Stage,
+    replicas: Replicas,
+    own_model: keras.Model | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+) -> None:
+    config, lessons = plan.config, Lessons(plan.dataset, plan.split["train"])
+    with replicas.strategy.scope(), seeded(config.training_seed):
+        network = networks.starting_network(config, run, own_model)
+    with replicas.leaving_together(), locked_run(run, plan) if replicas.is_chief else nullcontext():
+        if replicas.is_chief and config.own_model and not run.start_file.exists():
+            save_network(network, run.start_file)
+        if config.teacher_weights or plan.unlabelled or run.taught_folder.exists():
+            if replicas.is_chief:
+                alone = partial(_run, replicas=Replicas(tf.distribute.get_strategy()))
+                teach(plan, run, stage.part(0, TEACHER_SHARE + LABELLING_SHARE), alone)
+            replicas.gather([0])
+            lessons = taught_lessons(plan, run, replicas.is_chief)
+            stage = stage.part(stage.bar.n, 1, "student")
+        _train(network, plan, run, callbacks, replicas, stage, lessons)
 
 
 def _check_agreement(replicas: Replicas, plan: Plan, run: Run) -> None:
@@ -86,31 +107,23 @@ def _check_agreement(replicas: Replicas, plan: Plan, run: Run) -> None:
         )
 
 
-def _sampler(plan: Plan) -> Sampler:
-    recipe = plan.config.recipe
-    assert recipe.crop and recipe.batch_size, "the plan fills these in"
-    return Sampler(
-        FrameCache(plan.dataset, plan.split["train"], plan.config.size),
-        recipe.crop,
-        recipe.batch_size,
-        Augmentation(
-            recipe.flip, recipe.flip_vertical, recipe.rotation, recipe.zoom, recipe.colour
-        ),
-        seed=plan.config.training_seed,
-        focus=recipe.focus,
-        clutter=recipe.clutter,
-        mosaic=recipe.mosaic,
-    )
-
-
 def _train(
     network: keras.Model,
     plan: Plan,
     run: Run,
     callbacks: Sequence[keras.callbacks.Callback],
     replicas: Replicas,
+    stage: Stage,
+    lessons: Lessons,
 ) -> None:
-    config, sampler = plan.config, _sampler(plan)
+    config, guides = plan.config, None
+    state = stored_state(run) or State(earlier_seconds=lessons.seconds)
+    if has_frozen_encoder(network):
+        features = FeatureCache(Serving(network, config))
+        lessons = encoded(lessons, features, config, state, replicas, stage)
+        guides = features.guides(lessons.dataset, lessons.frames, ALIGNED_STRIDE)
+        stage = stage.part((stage.bar.n - stage.start) / (stage.end - stage.start), 1)
+    sampler = make_sampler(config, lessons, guides)
     frames = plan.split["val"] or plan.split["train"]
     validation = Validation(network, config, plan.dataset, frames, replicas)
     if replicas.size > 1:
@@ -121,13 +134,18 @@ def _train(
         trainer = Trainer(
             network, config.recipe, sampler, validation, replicas, not callbacks, teacher
         )
-    checkpoint = Checkpoint(run, trainer)
+    trainer.state, checkpoint = state, Checkpoint(run, trainer)
     checkpoint.restore()
     if not replicas.is_chief:
         trainer.fit(callbacks, on_interrupt=lambda: None)
         return
     run.write_history(trainer.state.history)
-    own = [KeepBest(run, trainer), checkpoint, TensorBoard(run, trainer), ProgressBar(trainer)]
+    own = [
+        KeepBest(run, trainer),
+        checkpoint,
+        TensorBoard(run, trainer),
+        ProgressBar(trainer, stage),
+    ]
     try:
         trainer.fit([*own, *callbacks], on_interrupt=checkpoint.save)
     except Diverged:
@@ -139,8 +157,9 @@ def _train(
 
 def _finish(plan: Plan, run: Run) -> None:
     """Exports and scores the best model, as read back from its file."""
-    log.info("Exporting and scoring the best model")
-    engine = open_run(run)
+    log.info("Scoring the teacher" if plan.is_teachers else "Exporting and scoring the best model")
+    reference = open_run(run)
+    engine = reusing_features(reference)
     frames = spread(plan.split["val"], THRESHOLD_FRAMES) if plan.config.recipe.confirm else []
     roles = engine.card.class_roles
     scorer = Scorer(plan.dataset, frames, roles)
@@ -150,6 +169,7 @@ def _finish(plan: Plan, run: Run) -> None:
     )
     threshold = choose_threshold(validated, [roles.classes[n] for n in roles.ids("object")])
     run.write_config(run.config.model_copy(update={"object_threshold": threshold}))
-    engine.card = engine.serving.card = run.card
-    write_saved_model(engine.serving, run.saved_model)
+    engine.card = reference.serving.card = run.card
+    if not plan.is_teachers:
+        write_saved_model(reference.serving, run.saved_model)
     score_into(run.path, engine, plan.dataset, scored_frames(plan.split), run)

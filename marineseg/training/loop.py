@@ -22,6 +22,8 @@ from marineseg.training.validation import Validation
 PERIOD_SECONDS = 150
 MIN_PERIODS = 3
 TRAINING_PER_VALIDATION = 10
+# However long the earlier stages took, the last one gets this share of the budget.
+LEAST_SHARE = 0.25
 # Many short epochs are joined into periods too, or validating them would take most of the time.
 PERIOD_STEPS = 100
 MIN_EPOCH_PERIODS = 10
@@ -37,6 +39,9 @@ class State:
     step: int = 0
     seconds: float = 0.0
     waited_seconds: float = 0.0
+    # Of the budget, what went before the first step; and the frames that had time to be encoded.
+    earlier_seconds: float = 0.0
+    encoded_frames: int = 0
     rate_factor: float = 1.0
     finished: bool = False
     history: list[dict[str, float]] = field(default_factory=list)
@@ -64,7 +69,9 @@ class Trainer:
         self._period_steps = self.steps_per_epoch * (math.ceil(joined) if join_epochs else 1)
         self.state = State()
         partial = partial_labels(sampler.cache.dataset)
-        self._step = make_step(network, self.optimizer, recipe, teacher, partial)
+        self._step = make_step(
+            network, self.optimizer, recipe, teacher, partial, bool(sampler.guides)
+        )
         self._clock: float | None = None
         self._last_rate: float | None = None
         self._validation_seconds = 0.0
@@ -80,7 +87,8 @@ class Trainer:
 
     @property
     def _budget_seconds(self) -> float:
-        return 60 * (self.recipe.minutes or math.inf)
+        whole = 60 * (self.recipe.minutes or math.inf)
+        return max(whole - self.state.earlier_seconds, LEAST_SHARE * whole)
 
     @property
     def _rate(self) -> float:
@@ -163,9 +171,9 @@ class Trainer:
 
     def _learn(self, shares: Shares) -> float:
         started = time.perf_counter()
-        images, masks = self.replicas.distribute(lambda device: next(shares[device]))
+        batch = self.replicas.distribute(lambda device: next(shares[device]))
         self.state.waited_seconds += time.perf_counter() - started
-        loss = float(self._step(images, masks))
+        loss = float(self._step(*batch))
         if not math.isfinite(loss):
             raise Diverged(
                 f"The loss became {loss} at step {self.state.step}, so training stopped. The best "

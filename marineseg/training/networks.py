@@ -5,7 +5,7 @@ import keras
 from blocks_tf.simplify import simplified
 from data_tools import InputError
 from marineseg.models.keras_file import all_layers, load_network
-from marineseg.models.registry import build_model
+from marineseg.models.registry import TEACHER, build_model
 from marineseg.runs.folder import Run, RunConfig
 from marineseg.training import hardware, weights
 from marineseg.training.own_model import adapted
@@ -22,7 +22,7 @@ def starting_network(config: RunConfig, run: Run, own: keras.Model | None) -> ke
     else:
         raise InputError(f"{run.path} stopped before it stored your model. Pass the model again.")
     if config.pretrained and not run.checkpoint_file.exists():
-        weights.load_imagenet(network, config.pretrained)
+        weights.load_published(network, config.pretrained)
     if config.init and not run.checkpoint_file.exists():
         weights.load_run(network, Run.open(config.init), config)
     return network
@@ -39,6 +39,9 @@ def teacher_network(config: RunConfig) -> keras.Model | None:
     if not config.teacher:
         return None
     run = Run.open(config.teacher)
+    if run.config.model == TEACHER:
+        # It needs whole frames, and is far too slow to see every batch.
+        return None
     network = _build(run.config, config)
     weights.load_run(network, run, config)
     return simplified(network)

@@ -1,6 +1,6 @@
 """Turns a request to train into checked, resolved settings, before TensorFlow loads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -9,17 +9,21 @@ from typing import TYPE_CHECKING, Any, cast
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.class_matching import checked_changes
 from data_tools.classes import class_colours
-from data_tools.files import PathLike, Paths
+from data_tools.files import PathLike, Paths, as_paths
 from data_tools.images import Size
 from data_tools.splitting.splits import Split
+from marineseg.config.recipes import Settings
 from marineseg.config.settings import apply_settings
+from marineseg.inference.frames import Source
 from marineseg.metrics.roles import class_roles, decide_roles, stated_roles
-from marineseg.models.registry import OWN_MODEL, model_entry
+from marineseg.models.downloads import DINOV2_BY_WIDTH, dinov2_shape, weights_file
+from marineseg.models.registry import OWN_MODEL, STUDENT, TEACHER, model_entry
 from marineseg.runs.card import Card
 from marineseg.runs.folder import Run, RunConfig
 from marineseg.runtime.startup import log
 from marineseg.training.auto_size import size_for_data, size_for_model
 from marineseg.training.frames import checked_split, data_folders
+from marineseg.training.unlabelled import unlabelled_sources
 from marineseg.version import __version__
 
 if TYPE_CHECKING:
@@ -44,22 +48,29 @@ class Request:
     own_model: "keras.Model | None" = None
     roles: Mapping[str, str] | None = None
     classes: Mapping[str, str] | None = None
+    unlabelled: Paths | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`batch_is_ours` says that nobody chose the batch size, so it may grow with the devices."""
+    """`batch_is_ours` says that nobody chose the batch size, so it may grow with the devices.
+
+    `unlabelled` is the footage for a teacher.
+    """
 
     config: RunConfig
     dataset: Dataset
     split: Split
     resumes: bool = False
     batch_is_ours: bool = False
+    is_teachers: bool = False
+    unlabelled: Sequence[Source] = ()
 
 
 def plan_new(request: Request) -> Plan:
     parent = Run.open(request.init) if request.init else None
-    teacher = Run.open(request.teacher) if request.teacher else None
+    teacher_weights = _teacher_weights(request.teacher)
+    teacher = Run.open(request.teacher) if request.teacher and not teacher_weights else None
     own = request.own_model
     for run in filter(None, (parent, teacher)):
         if run.config.own_model or (own and run is parent):
@@ -69,6 +80,8 @@ def plan_new(request: Request) -> Plan:
                 "marineseg.load_network, and pass that to marineseg.train."
             )
     name = getattr(own, "name", request.model) or (parent.config.model if parent else None)
+    is_default = not name and bool(request.data or request.scenario)
+    name = STUDENT if is_default else name
     entry = model_entry(name) if own is None else OWN_MODEL
     architecture = entry.settings
     if parent:
@@ -77,12 +90,19 @@ def plan_new(request: Request) -> Plan:
     asked, architecture = apply_settings(
         entry.recipe(request.recipe), architecture, request.settings
     )
-    weights = _weights_source(request.pretrained, name, entry.weights)
+    weights = _weights_source(request.pretrained or is_default, name, entry.weights)
+    if name == TEACHER and not parent:
+        weights, architecture = _sized_encoder(request.pretrained, architecture)
     scenario = request.scenario or (None if request.data else entry.scenario)
     dataset = open_dataset(data_folders(request.data, scenario), classes=request.classes)
     seed = request.seed or 0
     if teacher:
         _check_teacher(teacher, dataset)
+    footage, taught = as_paths(request.unlabelled), bool(request.teacher or is_default)
+    unlabelled = unlabelled_sources(footage, dataset) if footage or taught else []
+    if unlabelled and not request.teacher:
+        teacher_weights = DINOV2_BY_WIDTH[384]
+    _fetch(weights if is_default else None, teacher_weights)
     if own is not None:
         asked = size_for_model(asked, own, dataset)
     split = checked_split(dataset, asked, seed, [run for run in (parent, teacher) if run])
@@ -115,10 +135,14 @@ def plan_new(request: Request) -> Plan:
         pretrained=weights,
         init=str(parent.path.resolve()) if parent else None,
         teacher=str(teacher.path.resolve()) if teacher else None,
+        teacher_weights=teacher_weights,
+        unlabelled=list(map(str, footage)),
         versions={"marineseg": __version__}
         | {name: version for name, version in installed.items() if name in SOURCES_OF_RESULTS},
     )
-    return Plan(config, dataset, split, batch_is_ours=asked.batch_size is None)
+    return Plan(
+        config, dataset, split, batch_is_ours=asked.batch_size is None, unlabelled=unlabelled
+    )
 
 
 def plan_resumed(run: Run, request: Request) -> Plan:
@@ -153,8 +177,10 @@ def plan_resumed(run: Run, request: Request) -> Plan:
     recipe = size_for_data(recipe, dataset, split["train"], config.class_roles)
     asked = {**dict(recipe), **dict(architecture), "model": request.model, "seed": request.seed}
     stored = {**dict(config.recipe), **dict(saved), "model": config.model, "seed": config.seed}
-    asked["teacher"] = request.teacher and str(Path(request.teacher).resolve())
-    stored["teacher"] = config.teacher
+    asked["teacher"] = request.teacher and (
+        _teacher_weights(request.teacher) or str(Path(request.teacher).resolve())
+    )
+    stored["teacher"] = config.teacher_weights or config.teacher
     asked["roles"] = config.adjusted(request.roles, None).class_roles.by_name
     asked["classes"] = checked_changes(request.classes) or None
     stored["classes"] = config.class_changes
@@ -167,7 +193,12 @@ def plan_resumed(run: Run, request: Request) -> Plan:
                 f"{run.path} was started with {key}={stored[key]}, not {value}. Resume without "
                 f"that setting, or start a new run from it with --init {run.path}."
             )
-    return Plan(config, dataset, split, resumes=True)
+    is_waiting = (config.teacher or config.teacher_weights) and not (
+        run.taught_folder.exists() or run.checkpoint_file.exists()
+    )
+    footage = as_paths(request.unlabelled or config.unlabelled)
+    unlabelled = unlabelled_sources(footage, dataset) if is_waiting else []
+    return Plan(config, dataset, split, resumes=True, unlabelled=unlabelled)
 
 
 def _check_parent(parent: Run, request: Request) -> None:
@@ -195,5 +226,33 @@ def _weights_source(
     if isinstance(pretrained, bool):
         return repository if pretrained else None
     if not Path(pretrained).is_file():
-        raise InputError(f"{pretrained} does not exist. Give a safetensors file saved from timm.")
+        raise InputError(
+            f"{pretrained} does not exist. Give a safetensors file of published weights."
+        )
     return str(Path(pretrained).resolve())
+
+
+def _teacher_weights(teacher: PathLike | None) -> str | None:
+    """Those of the DINOv2 to fit, or None where the teacher is a run."""
+    if teacher == TEACHER:
+        return DINOV2_BY_WIDTH[384]
+    return str(Path(teacher).resolve()) if teacher and Path(teacher).is_file() else None
+
+
+def _sized_encoder(given: bool | PathLike, architecture: Settings) -> tuple[str, Settings]:
+    """DINOv2's weights, and its settings with the width and depth that they have."""
+    source = _weights_source(
+        given or True, TEACHER, DINOV2_BY_WIDTH.get(dict(architecture)["width"], "?")
+    )
+    if source == "?":
+        raise InputError("DINOv2 has a width of 384 or 768. For another, give --weights FILE.")
+    return str(source), architecture.model_copy(update=dinov2_shape(weights_file(str(source))))
+
+
+def _fetch(student: str | None, teacher: str | None) -> None:
+    """Before the run begins, so that with no network it ends at once and leaves nothing."""
+    offline = "Or train with no download: give --model ca2hrnet-lite, and no teacher or footage"
+    if student:
+        weights_file(student, f"give it with --weights FILE. {offline}")
+    if teacher:
+        dinov2_shape(weights_file(teacher, f"give it with --teacher FILE. {offline}"))

@@ -6,11 +6,14 @@ import keras
 import tensorflow as tf
 
 from blocks_tf.side_outputs import SideOutput
+from blocks_tf.simplify import cut_at
 from data_tools.sampling.box_targets import MASK
 from marineseg.config.recipes import Recipe
+from marineseg.models.dinov2 import ALIGNED, PROJECTION
 from marineseg.runtime.startup import has_gpu
 from marineseg.training import hardware
 from marineseg.training.box_loss import box_loss
+from marineseg.training.features import resampled
 from marineseg.training.kernels import with_fused_kernels
 from marineseg.training.losses import (
     PartialLabel,
@@ -37,20 +40,29 @@ def make_step(
     recipe: Recipe,
     teacher: keras.Model | None = None,
     partial: Sequence[PartialLabel] = (),
-) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    from_features: bool = False,
+) -> Callable[..., tf.Tensor]:
     """A compiled function that learns from one batch and returns its loss.
 
-    Made in a strategy's scope, it takes each device's share of the batch.
+    Made in a strategy's scope, it takes each device's share of the batch. With `from_features`,
+    the batch has guides, which stand in for the network's frozen encoder.
     """
     strategy = tf.distribute.get_strategy()
     xla = strategy.num_replicas_in_sync == 1 and hardware.uses_xla(recipe)
     forward = with_side_outputs(network)
     if not xla and not has_gpu():
         forward = with_fused_kernels(forward)
+    if from_features:
+        _, forward = cut_at(forward, ALIGNED)
     variables = network.trainable_variables
 
-    def total_loss(images: tf.Tensor, masks: tf.Tensor, taught: tf.Tensor | None) -> tf.Tensor:
-        logits, *sides = tf.nest.flatten(forward(images, training=True))
+    def total_loss(
+        images: tf.Tensor, masks: tf.Tensor, guides: Sequence[tf.Tensor], taught: tf.Tensor | None
+    ) -> tf.Tensor:
+        inputs = images
+        if from_features:
+            inputs = [images, resampled(network.get_layer(PROJECTION)(guides[0]), *guides[1:])]
+        logits, *sides = tf.nest.flatten(forward(inputs, training=True))
         loss = 0.0
         if masks.shape.rank == 4:
             loss, masks = box_loss(masks, images, logits), masks[..., MASK]
@@ -68,18 +80,18 @@ def make_step(
             loss += over_all_devices(tf.cast(penalty, tf.float32)) / strategy.num_replicas_in_sync
         return loss
 
-    def learn(images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
+    def learn(images: tf.Tensor, masks: tf.Tensor, *guides: tf.Tensor) -> tf.Tensor:
         taught = teacher(images, training=False) if teacher else None
         with tf.GradientTape() as tape:
-            loss = total_loss(images, masks, taught)
+            loss = total_loss(images, masks, guides, taught)
             scaled = optimizer.scale_loss(loss)
         parts = tape.gradient(scaled, variables, unconnected_gradients="zero")
         dense = list(map(tf.convert_to_tensor, parts))
         optimizer.apply(tf.distribute.get_replica_context().all_reduce("SUM", dense), variables)
         return loss
 
-    def step(images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
-        return strategy.experimental_local_results(strategy.run(on_device, (images, masks)))[0]
+    def step(*batch: tf.Tensor) -> tf.Tensor:
+        return strategy.experimental_local_results(strategy.run(on_device, batch))[0]
 
     on_device = tf.autograph.experimental.do_not_convert(learn)
     return tf.function(step, autograph=False, jit_compile=xla)

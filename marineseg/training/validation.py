@@ -7,18 +7,19 @@ import keras
 import numpy as np
 
 from data_tools import Dataset, Frame
-from data_tools.levels import conform
 from marineseg.display.pictures import comparison, outlined
 from marineseg.engines.serving import Serving
 from marineseg.engines.tensorflow_engines import KerasEngine
-from marineseg.metrics.objects import find_regions
 from marineseg.metrics.pixels import mean
 from marineseg.metrics.scorer import Scorer, View
 from marineseg.metrics.scores import Counts, add_up, no_counts, quality
 from marineseg.runs.folder import RunConfig
 from marineseg.runtime.prefetching import prefetch
+from marineseg.training.features import reusing_features
 from marineseg.training.replicas import Replicas
 
+# Boxes are scored by objects, and specks that no threshold would list must not decide the ranking.
+BOX_THRESHOLD = 0.8
 PICTURES = 4
 PICTURE_WIDTH = 480
 
@@ -40,7 +41,7 @@ class Validation:
         self.frames = frames[replicas.worker :: replicas.workers]
         self.pictures: list[np.ndarray] = []
         self._scorer = Scorer(dataset, frames, config.class_roles)
-        self._engine = KerasEngine(Serving(network, config))
+        self._engine = reusing_features(KerasEngine(Serving(network, config)))
 
     def run(self) -> dict[str, float]:
         """`val_score` ranks the checkpoints: the mean over the sets of their `quality`."""
@@ -64,8 +65,9 @@ class Validation:
             (frame, dataset.image(frame), dataset.mask(frame)) for frame in self.frames
         )
         for index, (frame, image, truth) in enumerate(loaded):
-            mask = self._engine.run(conform(image, config.channels, config.bits)[None])[0][0]
-            regions, view = find_regions(mask, config.class_roles.ids("object")), scorer.view(frame)
+            result, view = self._engine.predict(image), scorer.view(frame)
+            least = BOX_THRESHOLD if view.has_boxes else 0
+            mask, regions = result.mask, [one for one in result.regions if one.passes(least)]
             counts = scorer.count(frame, truth, mask, regions, boundary=False)
             totals[view] = add_up([totals[view], counts])
             if index % math.ceil(len(self.frames) / PICTURES) == 0:

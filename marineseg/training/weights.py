@@ -1,6 +1,4 @@
-"""Starting weights: ImageNet's, or those of an earlier run."""
-
-from pathlib import Path
+"""Starting weights: published ones, or those of an earlier run."""
 
 import keras
 import numpy as np
@@ -9,34 +7,26 @@ import safetensors.numpy
 from blocks_tf.resize import CLASSIFIER
 from blocks_tf.timm_weights import load_timm_weights
 from data_tools import InputError
+from marineseg.models.dinov2 import ENCODER
+from marineseg.models.downloads import weights_file
 from marineseg.models.keras_file import load_network
 from marineseg.runs.folder import Run, RunConfig
-from marineseg.runtime.startup import without_telemetry
+from marineseg.training.features import has_frozen_encoder
 
 
-def load_imagenet(network: keras.Model, source: str) -> None:
+def load_published(network: keras.Model, source: str) -> None:
     """`source` is the absolute path of a safetensors file, or a repository on the hub."""
-    file = source if Path(source).is_absolute() else _download(source)
+    file = weights_file(source)
     try:
-        load_timm_weights(network, safetensors.numpy.load_file(file))
+        state = safetensors.numpy.load_file(file)
+        if has_frozen_encoder(network):
+            network.get_layer(ENCODER).load_published(state)
+        else:
+            load_timm_weights(network, state)
     except (ValueError, safetensors.SafetensorError) as error:
         raise InputError(
             f"{source} does not fit {network.name}: {error}. Use the model's default width and "
-            "depth, or weights that timm saved for this shape."
-        ) from None
-
-
-@without_telemetry()
-def _download(repository: str) -> str:
-    import huggingface_hub
-
-    try:
-        return huggingface_hub.hf_hub_download(repository, "model.safetensors")
-    except OSError as error:
-        raise InputError(
-            f"{repository} could not be downloaded ({type(error).__name__}). Fetch "
-            f"https://huggingface.co/{repository}/resolve/main/model.safetensors by hand, "
-            "and give it with --weights FILE."
+            "depth, or weights that were saved for this shape."
         ) from None
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from fractions import Fraction
 from pathlib import Path
@@ -22,15 +23,28 @@ STALL_SECONDS = 10
 USUAL_RATE = 25
 
 
-def read_video(source: Source) -> Iterator[InputFrame]:
-    """Every frame that decodes. Then raises `InputError` if any was damaged or missing."""
+def read_video(source: Source, key_frames_apart: int = 0) -> Iterator[InputFrame]:
+    """Every frame that decodes. Then raises `InputError` if any was damaged or missing.
+
+    With `key_frames_apart`, only key frames at least so many frames apart, which is far faster.
+    """
     try:
         container = _open(source)
     except (av.FFmpegError, OSError) as error:
         advice = "Replace it" if source.is_file else "Check the address, login and network"
         raise InputError(f"cannot be read as a video ({error.strerror}). {advice}.") from None
     with container:
-        yield from _Decoder(source, container).frames()
+        decoder = _Decoder(source, container)
+        yield from decoder.key_frames(key_frames_apart) if key_frames_apart else decoder.frames()
+
+
+def count_frames(source: Source) -> tuple[int, int]:
+    """A file's frames and key frames, counted without decoding. Reading it names any fault."""
+    frames = keys = 0
+    with suppress(av.FFmpegError, OSError, InputError, IndexError), _open(source) as container:
+        for packet in _Decoder(source, container).packets():
+            frames, keys = frames + 1, keys + packet.is_keyframe
+    return frames, keys
 
 
 def _open(source: Source) -> InputContainer:
@@ -89,6 +103,22 @@ class _Decoder:
         self._rotation: int | None = None
         self._count = 0
         self._damaged_at: Fraction | None = None
+
+    def packets(self) -> Iterator[av.Packet]:
+        return (packet for packet in self._container.demux(self._stream) if packet.size)
+
+    def key_frames(self, apart: int) -> Iterator[InputFrame]:
+        due = 0
+        try:
+            for index, packet in enumerate(self.packets()):
+                if packet.is_keyframe and index >= due:
+                    self._count, due = index, index + apart
+                    yield from [*self._decode(packet), *self._decode(None)][:1]
+                    self._stream.codec_context.flush_buffers()
+        except (av.FFmpegError, OSError, IndexError):
+            self._note_damage()
+        if self._damaged_at is not None:
+            raise InputError("is damaged in places. Copy it again from the original.")
 
     def frames(self) -> Iterator[InputFrame]:
         cause = ""
