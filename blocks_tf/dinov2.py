@@ -124,7 +124,7 @@ class DINOv2Encoder(Layer):
         shape = (-1, tokens, self.width)
         x += ops.reshape(linear(y, "attention.output.dense", "layer_scale1"), shape)
         y = linear(_norm(x, own, f"{block}norm2"), "mlp.fc1")
-        y = y * (0.5 + 0.5 * ops.erf(y * 0.5**0.5))
+        y = ops.gelu(y, approximate=False)
         return x + ops.reshape(linear(y, "mlp.fc2", "layer_scale2"), shape)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

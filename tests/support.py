@@ -14,6 +14,7 @@ from PIL import Image
 
 import marineseg
 from data_tools.classes import class_colours
+from data_tools.sampling.augment import random_transform, random_view
 from marineseg.config.settings import as_text
 from marineseg.models.registry import MODELS
 from marineseg.runs.card import Card
@@ -25,6 +26,7 @@ TINY = {
     "stem_width": 8,
     "head_width": 8,
     "modules": (1, 1, 1),
+    "patches": 24,
     "blocks": 1,
     "depth": 1,
     "depths": (2, 1, 1, 1),
@@ -68,6 +70,27 @@ def scene(seed, size=(64, 96)):
     mask[top : top + height // 3, left : left + width // 3] = 0
     image = np.array([(240, 200, 60), (20, 50, 110), (130, 160, 220)])[mask]
     return (image + random.integers(-15, 15, image.shape)).astype(np.uint8), mask
+
+
+def view_of(image, mask, crop, augmentation, seed, boxes=None):
+    random = np.random.default_rng(seed)
+    transform = random_transform(mask.shape, crop, augmentation, random)
+    return random_view(image, mask, crop, augmentation, random, transform, boxes)
+
+
+def write_dinov2(path, width=8, depth=2):
+    """Random weights in the published layout."""
+    from blocks_tf.dinov2 import DINOv2Encoder
+
+    encoder, random, state = DINOv2Encoder(width, depth), np.random.default_rng(0), {}
+    encoder.build((None, None, None, 3))
+    for name, weight in zip(encoder.names, encoder.weights, strict=True):
+        shape = tuple(weight.shape)
+        shape = {2: shape[::-1], 4: (width, 3, 14, 14)}.get(len(shape), shape)
+        is_gain = len(shape) == 1 and not name.endswith("bias")
+        state[name] = (is_gain + random.normal(0, 0.05, shape)).astype(np.float32)
+    safetensors.numpy.save_file(state, path)
+    return path
 
 
 def write_harbour(folder, frames=24, thermal=False):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any
 
-from marineseg.models.registry import MODELS
+from marineseg.models.registry import MODELS, TEACHER
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ def _table(rows: dict[str, dict[str, Any]], published: list[str], **rest: Any) -
 _PAPERS = tomllib.loads(resources.files(__package__).joinpath("tables.toml").read_text("utf-8"))
 TABLES = {name: _table(**table) for name, table in _PAPERS.items()} | {
     "all": PaperTable(
-        "Every model",
+        "Every model that learns from random weights",
         lead="cgsegnet",
         scenario="night",
         columns=["miou", "object_f1", "millions", "fps"],
         published=[],
-        rows=[Row(name, name) for name in MODELS],
+        rows=[Row(name, name) for name in MODELS if name != TEACHER],
     )
 }

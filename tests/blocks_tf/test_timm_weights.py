@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from blocks_tf.mobilenet import mobilenet_v4_small
 from blocks_tf.resnet import dilated_resnet, resnet
 from blocks_tf.swin import swin
 from blocks_tf.timm_weights import load_timm_weights
@@ -27,6 +28,7 @@ ENCODERS = {
     "resnet18": resnet,
     "resnet50": lambda x: dilated_resnet(x, 64, (3, 4, 6, 3), output_stride=8),
     "hrnet": lambda x: hrnet(x, 32, 64, (1, 4, 3), 4),
+    "mobilenetv4": mobilenet_v4_small,
     "swin": lambda x: swin(x, 96, [[0] * depth for depth in (2, 2, 6, 2)]),
 }
 
@@ -39,6 +41,7 @@ ENCODERS = {
         ("resnet18.a1_in1k", 1, True),
         ("resnet50.a1_in1k", 3, True),
         ("hrnet_w32", 1, False),
+        ("mobilenetv4_conv_small.e2400_r224_in1k", 1, True),
         ("swin_tiny_patch4_window7_224.ms_in1k", 3, True),
         ("swin_tiny_patch4_window7_224", 1, False),
     ],

@@ -35,6 +35,9 @@ image = torch.randn(1, channels, *((224, 224) if name.startswith("swin") else (6
 features = []
 if name.startswith("hrnet"):
     model.stage4[-1].register_forward_hook(lambda _, __, maps: features.extend(maps))
+elif name.startswith("mobilenet"):
+    for stage in (model.bn1, *model.blocks[:4]):
+        stage.register_forward_hook(lambda _, __, output: features.append(output.clone()))
 elif name.startswith("swin"):
     for stage in model.layers:
         stage.register_forward_hook(lambda _, __, out: features.append(out.permute(0, 3, 1, 2)))

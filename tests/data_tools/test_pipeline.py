@@ -6,12 +6,12 @@ from scipy import ndimage
 
 from data_tools import open_dataset
 from data_tools.sampling import cache
-from data_tools.sampling.augment import Augmentation, random_view
+from data_tools.sampling.augment import Augmentation
 from data_tools.sampling.cache import FrameCache
 from data_tools.sampling.pipeline import training_batches
 from data_tools.sampling.sampler import Sampler
 from data_tools.sampling.scale import working_size
-from tests.support import save, scene, shape, write_labelme
+from tests.support import save, scene, shape, view_of, write_labelme
 
 geometric = st.builds(Augmentation, st.booleans(), st.booleans(), st.floats(0, 1), st.floats(1, 2))
 
@@ -19,9 +19,7 @@ geometric = st.builds(Augmentation, st.booleans(), st.booleans(), st.floats(0, 1
 @given(geometric, st.sampled_from([(32, 48), (128, 128)]), st.integers(0, 999))
 def test_image_and_mask_move_together(augmentation, crop, seed):
     mask = scene(seed)[1]
-    view, labels = random_view(
-        mask[..., None] * 50, mask, crop, augmentation, np.random.default_rng(seed)
-    )
+    view, labels = view_of(mask[..., None] * 50, mask, crop, augmentation, seed)
     levels = view[..., 0] * 58 + 115
     expected = np.where(labels == 255, 115, labels * 50.0)
     # Pixels on an outline are blends.
@@ -32,7 +30,7 @@ def test_image_and_mask_move_together(augmentation, crop, seed):
 
 def test_without_augmentation_a_frame_is_only_padded():
     image, mask = scene(0)
-    view, labels = random_view(image, mask, (96, 96), Augmentation(), np.random.default_rng(0))
+    view, labels = view_of(image, mask, (96, 96), Augmentation(), 0)
     inside = labels != 255
     assert np.array_equal(labels[inside], mask.ravel()) and not view[~inside].round(5).any()
     np.testing.assert_allclose(view[inside] * 58 + 115, image.reshape(-1, 3), atol=1e-3)

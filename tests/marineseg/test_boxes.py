@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 import marineseg
 from data_tools import open_dataset
 from data_tools.sampling import box_targets as maps
-from data_tools.sampling.augment import Augmentation, random_view
+from data_tools.sampling.augment import Augmentation
 from marineseg.evaluation.summary import summary
 from marineseg.metrics.boxes import Boxes
 from marineseg.metrics.objects import Region
 from marineseg.metrics.roles import class_roles
-from tests.support import python, save, scene, shared, train_tiny, write_coco
+from tests.support import python, save, scene, shared, train_tiny, view_of, write_coco
 
 
 def diamond(seed):
@@ -33,16 +33,21 @@ def diamond(seed):
 @given(st.integers(0, 999), st.sampled_from([(32, 32), (64, 96)]))
 def test_every_bag_holds_some_of_its_object_however_the_crop_falls(seed, crop):
     _, mask, box = diamond(seed)
-    change, random = Augmentation(True, True, 0.5, 1.5), np.random.default_rng(seed)
+    change = Augmentation(True, True, 0.5, 1.5)
     image = 255 * mask[..., None].astype(np.uint8)
-    view, targets = random_view(
-        image, 0 * image[..., 0], crop, change, random, None, [(1, np.array(box))]
-    )
+    view, targets = view_of(image, 0 * image[..., 0], crop, change, seed, [(1, np.array(box))])
     inside = (view[..., 0] > 0.5) & (targets[..., maps.MASK] != 255)
     assert (targets[..., maps.BOX_CLASS][inside] == 1).all()
     touched = (view[..., 0] > -1.9) & (targets[..., maps.MASK] != 255)
     for bags in (targets[..., maps.ROW_BAG], targets[..., maps.COLUMN_BAG]):
         assert set(bags[bags != maps.NONE]) <= set(bags[touched])
+
+
+def test_only_a_thin_box_has_its_core_labelled():
+    boxes = [(1, np.array([4, 4, 20, 8])), (1, np.array([40, 10, 40, 40]))]
+    image, mask = scene(0)[0], np.full((64, 96), 255, np.uint8)
+    labels = view_of(image, mask, (64, 96), Augmentation(), 0, boxes)[1][..., maps.MASK]
+    assert (labels[6:10, 8:20] == 1).all() and labels[4, 4] == 255 and (labels[:, 24:] == 255).all()
 
 
 def test_boxes_teach_outlines_and_are_scored_as_objects():

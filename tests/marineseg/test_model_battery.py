@@ -30,7 +30,7 @@ PAPERS_MODELS = ["ca2hrnet", "cgsegnet", "ca2hrnet-lite", "cgsegnet-lite"]
 
 
 def pace(name):
-    return () if name in PAPERS_MODELS else pytest.mark.slow
+    return () if name in (*PAPERS_MODELS, "mobilenet-lite") else pytest.mark.slow
 
 
 def build(name, classes=3, channels=3):
@@ -83,7 +83,7 @@ def test_gradients_reach_every_weight_and_fused_kernels_keep_them(name):
 
 
 # Compiling is slow, and these models hold every kind of layer between them.
-UNDER_XLA = ["ca2hrnet", "hrnet-ca", "cgsegnet-lite", "swin", "isnet", "agpcnet"]
+UNDER_XLA = ["ca2hrnet", "hrnet-ca", "cgsegnet-lite", "swin", "isnet", "agpcnet", "dinov2"]
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,8 @@ def test_the_saved_model_and_the_engine_of_predict_keep_the_result(name, tmp_pat
     network = build(name, classes=8)
     card = support.card(tuple("abcdefgh"), (60, 50), tile=64)
     serving = Serving(simplified(network), card)
-    assert len(serving.network.non_trainable_weights) < max(
-        len(network.non_trainable_weights) / 2, 1
-    )
+    norms = [sum("moving" in w.name for w in one.weights) for one in (serving.network, network)]
+    assert norms[0] < max(norms[1] / 2, 1)
     write_saved_model(serving, tmp_path / "saved")
     frames = np.random.default_rng(0).integers(0, 256, (2, 60, 50, 3), np.uint8)
     served = tf.saved_model.load(tmp_path / "saved").signatures["serving_default"](image=frames)

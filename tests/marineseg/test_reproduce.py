@@ -42,7 +42,7 @@ def test_published_class_scores_give_the_published_means():
         by_class = [value for key, value in row.paper.items() if key.startswith("iou/")]
         assert np.mean(by_class) == pytest.approx(row.paper["miou"], abs=0.02), row.name
     assert {row.model for name in TABLES if name != "all" for row in TABLES[name].rows} == {
-        name for name in MODELS if not name.endswith("-lite")
+        name for name in MODELS if not name.endswith(("-lite", "dinov2"))
     }
 
 

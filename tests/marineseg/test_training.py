@@ -189,7 +189,7 @@ def test_data_with_no_foreground_is_refused_and_leaves_no_run(tmp_path):
 
 
 def test_hub_weights_are_fetched_by_name_and_a_failure_leaves_no_run(harbour, monkeypatch):
-    def unreachable(repository, file):
+    def unreachable(repository, file, revision):
         raise ConnectionError
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
