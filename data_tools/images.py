@@ -1,6 +1,7 @@
 """Reads image files as arrays, and resizes them."""
 
 import io
+import math
 import warnings
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from data_tools.levels import is_grey, to_uint16
 
 MAX_PIXELS = 100_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+# Enough to bring a frame of 2:1 to a square.
+MOST_STRETCH = 2.25
 DEEP_COLOUR = "has 16 bits a colour"
 JPEG_SCAN, JPEG_END = b"\xff\xda", b"\xff\xd9"
 
@@ -86,13 +89,21 @@ def pixels_of(image: Image.Image) -> np.ndarray:
     return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
 
 
-def fit_within(size: Size, canvas: Size) -> Size:
-    """The largest size with the proportions of `size` that fits `canvas`."""
+def fit_within(size: Size, canvas: Size, stretch: bool = False) -> Size:
+    """The largest size with the proportions of `size` that fits `canvas`.
+
+    With `stretch`, the whole canvas, if that size would cover enough of it.
+    """
     (height, width), (rows, columns) = size, canvas
-    return (
+    fitted = (
         min(max((height * columns + width // 2) // width, 1), rows),
         min(max((width * rows + height // 2) // height, 1), columns),
     )
+    return canvas if stretch and math.prod(fitted) >= least_stretched_area(canvas) else fitted
+
+
+def least_stretched_area(canvas: Size) -> int:
+    return math.ceil(math.prod(canvas) / MOST_STRETCH)
 
 
 def resize(array: np.ndarray, size: Size, labels: bool = False) -> np.ndarray:

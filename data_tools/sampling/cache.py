@@ -25,12 +25,15 @@ class FrameCache:
     Frames beyond the disk allowance, or evicted by another process, are decoded when drawn.
     """
 
-    def __init__(self, dataset: Dataset, frames: Sequence[Frame], size: Size) -> None:
+    def __init__(
+        self, dataset: Dataset, frames: Sequence[Frame], size: Size, stretch: bool = False
+    ) -> None:
         self.dataset = dataset
         self.frames = frames
         self.size = size
+        self.stretch = stretch
         folder = cache_folder("frames")
-        common = READER_VERSION, size, dataset.channels, dataset.bits
+        common = READER_VERSION, size, stretch, dataset.channels, dataset.bits
         groups = {frame.group: dataset.label_ids(frame) for frame in frames}
         forms = {group: digest(common, sorted(ids.items())) for group, ids in groups.items()}
         self._paths = [
@@ -51,13 +54,13 @@ class FrameCache:
 
     def _layout(self, index: int) -> np.dtype:
         """Files have no header: NumPy parses one with `ast`, which threads break in Python 3.11."""
-        size = fit_within(self.frames[index].size, self.size)
+        size = fit_within(self.frames[index].size, self.size, self.stretch)
         levels = np.uint8 if self.dataset.bits == 8 else np.float32
         return np.dtype([("image", levels, (*size, self.dataset.channels)), ("mask", "u1", size)])
 
     def _prepare(self, index: int) -> np.ndarray:
         dataset, frame, layout = self.dataset, self.frames[index], self._layout(index)
-        size = fit_within(frame.size, self.size)
+        size = fit_within(frame.size, self.size, self.stretch)
         image = resize(conform(dataset.image(frame), dataset.channels, dataset.bits), size)
         return np.array((to_levels(image), resize(dataset.mask(frame), size, labels=True)), layout)
 

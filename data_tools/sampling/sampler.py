@@ -128,14 +128,14 @@ class Sampler:
             index, (x, y, width, height) = objects[random.integers(len(objects))]
             point = random.uniform(x, x + width), random.uniform(y, y + height)
         (image, mask), frame = self.cache[index], self.cache.frames[index]
-        scale = mask.shape[1] / frame.size[1]
+        scale = np.divide(mask.shape, frame.size)[::-1]
         if point:
-            point = scale * point[0], scale * point[1]
+            point = scale[0] * point[0], scale[1] * point[1]
         elif draw < focus + self.clutter and np.greater(mask.shape, self.crop).any():
             point = _busiest_spot(image, mask, random)
         weak = self.cache.dataset.weak_boxes(frame)
         boxes = (
-            [(class_id, scale * np.array(box)) for class_id, box in weak]
+            [(class_id, np.tile(scale, 2) * box) for class_id, box in weak]
             if self.has_boxes
             else None
         )

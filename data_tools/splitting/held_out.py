@@ -19,14 +19,16 @@ SAME_PLACE = 0.7
 
 class HeldOut:
     def __init__(self, split: Split) -> None:
-        self._images = Signatures.of(split["val"] + split["test"]).images
+        held_out = split["val"] + split["test"]
+        self._images = Signatures.of(held_out).images
         trained = correlations(Signatures.of(split["train"]).images, self._images)
         self._limits = trained.max(axis=0, initial=NEIGHBOUR).clip(max=FIXED_VIEW)
-        self._numbers: dict[str, list[tuple[int, bool]]] = defaultdict(list)
-        for part, frames in split.items():
-            for frame in frames:
-                if place := _place(PurePosixPath(frame.name).stem):
-                    self._numbers[place[0]].append((place[1], part == "train"))
+        # By sequence, each labelled frame's number, and its index if it is held out.
+        self._numbers: dict[str, list[tuple[int, int | None]]] = defaultdict(list)
+        indices = {frame: index for index, frame in enumerate(held_out)}
+        for frame in held_out + split["train"]:
+            if place := _place(PurePosixPath(frame.name).stem):
+                self._numbers[place[0]].append((place[1], indices.get(frame)))
 
     def is_near(self, frame: np.ndarray, stem: str, is_video: bool) -> bool:
         """Whether it is a copy or a neighbour of one, by its content or by its number."""
@@ -38,11 +40,10 @@ class HeldOut:
         distance = np.square(own.astype(np.float32) - self._images).mean(axis=(1, 2)).min() ** 0.5
         if (likeness >= self._limits).any() or distance < SAME_VIEW / 2:
             return True
-        if not (place := _place(stem)) or not (is_video or likeness.max() >= SAME_PLACE):
-            return False
-        gaps = ((abs(number - place[1]), trained) for number, trained in self._numbers[place[0]])
-        gap, is_trained = min(gaps, default=(0, True))
-        return gap <= MAX_GAP and not is_trained
+        name, number = _place(stem) or ("/", 0)
+        gaps = ((abs(other - number), index) for other, index in self._numbers[name])
+        gap, index = min(gaps, key=lambda pair: pair[0], default=(0, None))
+        return index is not None and gap <= MAX_GAP and (is_video or likeness[index] >= SAME_PLACE)
 
 
 def _place(stem: str) -> tuple[str, int] | None:

@@ -61,6 +61,11 @@ class Recipe(Settings):
         "Crops laid side by side as one image. Global pooling that is trained on single crops "
         "does not carry over to whole frames.",
     )
+    stretch: bool = _setting(
+        False,
+        "Where there is a water class, stretch a frame of another shape to the working size, by "
+        "up to 2.25 times, in place of padding it.",
+    )
     tile: Side = _setting(1280, "A working size with a longer side is predicted in blended tiles.")
     batch_size: PositiveInt | None = _setting(
         None, "Crops in a step, over all devices. By default `step_pixels` decides, from 4 to 32."

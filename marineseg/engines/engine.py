@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from data_tools.images import fit_within, resize
+from data_tools.images import resize
 from data_tools.levels import conform
 from marineseg.engines.prediction import Prediction
 from marineseg.metrics.logits import Logits, argmax, to_logits
@@ -34,7 +34,7 @@ class ResizingEngine(Engine):
 
     def predict(self, frame: np.ndarray) -> Prediction:
         size, pixels = frame.shape[:2], conform(frame, self.card.channels, self.card.bits)
-        working = self._working_logits(resize(pixels, fit_within(size, self.card.size)))
+        working = self._working_logits(resize(pixels, self.card.fitted(size)))
         logits = [resize(of_class, size) for of_class in working]
         return Prediction(frame, argmax(logits), logits, self.card)
 

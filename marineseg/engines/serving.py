@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from blocks_tf.simplify import before_enlarging
+from data_tools.images import least_stretched_area
 from data_tools.levels import standardise
 from marineseg.runs.card import Card
 
@@ -66,6 +67,9 @@ class Serving:
     def _placement(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The corner and size of a frame that is fitted into the middle of the canvas."""
         fitted = _fit_within(tf.shape(image)[1:3], self.card.size)
+        if self.card.stretch:
+            fills = fitted[0] * fitted[1] >= least_stretched_area(self.card.size)
+            fitted += tf.cast(fills, tf.int32) * (self.card.size - fitted)
         return (self.card.size - fitted) // 2, fitted
 
     def logits(self, canvas: tf.Tensor, coarse: bool = False) -> tf.Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 
 from data_tools import Dataset, InputError
 from data_tools.files import PathLike, Paths
-from data_tools.images import fit_within, resize
+from data_tools.images import resize
 from data_tools.levels import conform
 from data_tools.storage import atomic
 from marineseg.display.tables import percent
@@ -104,7 +104,7 @@ def _calibration(run: Run, dataset: Dataset) -> list[np.ndarray]:
     richest = [frames[index] for index in pixels.argmax(axis=0)]
     chosen, card = dict.fromkeys([*richest, *spread(frames, CALIBRATION_FRAMES)]), run.config
     images = (conform(dataset.image(frame), card.channels, card.bits) for frame in chosen)
-    return [resize(image, fit_within(image.shape[:2], card.size))[None] for image in images]
+    return [resize(image, card.fitted(image.shape))[None] for image in images]
 
 
 def _destination(out: Path, format: str, int8: bool) -> Path:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from blocks_tf import padded_side
 from data_tools import InputError
 from data_tools.classes import Colour
+from data_tools.images import fit_within
 from marineseg.config.recipes import Share, Side, SizeSetting
 from marineseg.metrics.roles import Role, Roles, class_roles, stated_roles
 
@@ -18,6 +19,7 @@ FORMAT_VERSION = 2
 
 class Card(BaseModel):
     """`size` is the working size that frames are fitted into, and `tile` its largest piece.
+    With `stretch`, a frame of a somewhat different shape fills it, and is not padded.
 
     `roles` holds those that the class names alone would not give. A small object is listed only
     if its confidence reaches `object_threshold`. `learnt` has a key for each frame that the model
@@ -35,6 +37,7 @@ class Card(BaseModel):
     bits: Literal[8, 16]
     size: SizeSetting
     tile: Side
+    stretch: bool = False
     roles: dict[str, Role] = {}
     object_threshold: Share = 0.0
     simulated: bool
@@ -45,6 +48,10 @@ class Card(BaseModel):
     @property
     def class_roles(self) -> Roles:
         return class_roles(self.classes, self.roles)
+
+    def fitted(self, frame: tuple[int, ...]) -> tuple[int, int]:
+        """The size at which the network sees a frame of this shape."""
+        return fit_within((frame[0], frame[1]), self.size, self.stretch)
 
     def extent(self, logits: tuple[int, ...]) -> tuple[int, int]:
         """The size that logits of this size cover: the canvas, or the canvas as encoders pad it."""

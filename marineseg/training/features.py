@@ -52,7 +52,13 @@ class FeatureCache:
         weights = hashlib.sha256()
         for weight in encoder.weights:
             weights.update(weight.numpy().tobytes())
-        self._form = weights.hexdigest(), encoder.compute_dtype, self.shape, self.card.size
+        self._form = (
+            weights.hexdigest(),
+            encoder.compute_dtype,
+            self.shape,
+            self.card.size,
+            self.card.stretch,
+        )
         self._folder = cache_folder("features")
         stored = self._stored()
         room = shutil.disk_usage(self._folder).free + sum(stored.values())

@@ -35,7 +35,7 @@ def make_sampler(config: RunConfig, lessons: Lessons, guides: Guides | None) -> 
     recipe, roles = config.recipe, config.class_roles
     assert recipe.crop and recipe.batch_size, "the plan fills these in"
     return Sampler(
-        FrameCache(lessons.dataset, lessons.frames, config.size),
+        FrameCache(lessons.dataset, lessons.frames, config.size, config.stretch),
         recipe.crop,
         recipe.batch_size,
         Augmentation(

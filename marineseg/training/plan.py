@@ -108,7 +108,8 @@ def plan_new(request: Request) -> Plan:
     split = checked_split(dataset, asked, seed, [run for run in (parent, teacher) if run])
     inherited = {k: v for k, v in (parent.config.roles if parent else {}).items() if v != "unknown"}
     roles = decide_roles(dataset, inherited | stated_roles(dataset.classes, request.roles))
-    recipe = size_for_data(asked, dataset, split["train"], class_roles(dataset.classes, roles))
+    by_class = class_roles(dataset.classes, roles)
+    recipe = size_for_data(asked, dataset, split["train"], by_class)
     card = Card(
         model=str(name),
         own_model=own is not None,
@@ -118,6 +119,7 @@ def plan_new(request: Request) -> Plan:
         bits=8 if dataset.bits == 8 else 16,
         size=cast(Size, recipe.size),
         tile=recipe.tile,
+        stretch=recipe.stretch and by_class.has_water,
         roles=roles,
         simulated=dataset.simulated,
         seed=seed,

@@ -14,7 +14,7 @@ from data_tools.formats.folders import holds_masks, split_of
 from data_tools.formats.labels import Findings, Source
 from data_tools.formats.masks.files import value_of, write_mask
 from data_tools.formats.masks.pairing import is_by_product
-from data_tools.images import fit_within, read_image, resize
+from data_tools.images import read_image, resize
 from data_tools.levels import conform
 from data_tools.splitting.held_out import HeldOut
 from data_tools.splitting.splits import Split
@@ -85,7 +85,7 @@ def pick(
             near += 1
             continue
         pixels = conform(frame.pixels, card.channels, card.bits)
-        pixels = resize(pixels, fit_within(pixels.shape[:2], card.size))
+        pixels = resize(pixels, card.fitted(pixels.shape))
         if (own := looks(pixels)) is not None:
             file = folder / f"{count}.{'jpg' if card.bits == 8 else 'png'}"
             file.write_bytes(cv2.imencode(file.suffix, pixels[..., ::-1])[1].tobytes())
