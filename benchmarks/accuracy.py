@@ -40,8 +40,8 @@ def compare(bench: Bench, data: Path) -> None:
 
 def _training(data: Path, name: str, minutes: float) -> Call:
     if name == PEER:
-        return Call("peer_training:scored", str(data), minutes)
-    return Call("materials:scored", name, str(data), minutes)
+        return Call("peer_training:scored", str(data), minutes, SIZE[0])
+    return Call("materials:scored", str(data), minutes, f"--model {name}")
 
 
 def plot(scores: list[float], latency: dict[str, float]) -> None:

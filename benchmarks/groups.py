@@ -6,6 +6,7 @@ from benchmarks.timing import Call, Case
 
 FOLDER_FRAMES = 30
 BATCH, BATCHES = 4, 25
+LITE_MODELS = "ca2hrnet-lite", "cgsegnet-lite", "mobilenet-lite"
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def lite_models(size: tuple[int, int], channels: int, classes: int, precision: s
     form = precision, channels, classes
     cases = [theirs("unet", size, *form)]
     cases += [theirs("unet", size, "", channels, classes)] * (precision == "bf16")
-    return cases + [ours(model, size, *form) for model in ("ca2hrnet-lite", "cgsegnet-lite")]
+    return cases + [ours(model, size, *form) for model in LITE_MODELS]
 
 
 def steps(peer: str, models: list[str], batch: int, side: int) -> list[Case]:

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+# The brightness of the test frames that stand for dusk.
+DIM = 0.35
+
 
 def image_files(folder: str) -> list[Path]:
     return sorted(Path(folder, "images").iterdir())

@@ -1,6 +1,8 @@
 """Makes what the cases need: simulated inputs, short runs and exports. Each fills `out`."""
 
 import itertools
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -11,13 +13,15 @@ import numpy as np
 from PIL import Image
 
 import marineseg
-from benchmarks.inputs import image_files, input_path, mask_file
+from benchmarks.inputs import DIM, image_files, input_path, mask_file
 from benchmarks.product_cases import photograph
 from data_tools import open_dataset
 from data_tools.images import read_image, resize
 from data_tools.levels import conform
 from data_tools.simulate import scenario_folder
+from data_tools.splitting.splits import split_dataset
 from data_tools.storage import write_json
+from marineseg.metrics.pixels import confusion, pixel_scores
 from marineseg.models.registry import MODELS, build_model
 from marineseg.runs.card import Card
 from marineseg.runs.folder import Run
@@ -59,16 +63,53 @@ def run(out: str, model: str, data: str, size: list[int]) -> None:
     marineseg.load(trained)
 
 
-def scored(out: str, model: str, data: str, minutes: float) -> None:
-    """Trains by the command, so that the time includes all of its start-up."""
+def mask_folders(out: str, data: str, labels: int | None) -> None:
+    """Any data set as images and masks, with `labels` evenly spaced training masks, or all."""
+    dataset = open_dataset(data)
+    Path(out, "classes.txt").write_text("\n".join(dataset.classes))
+    for part, frames in split_dataset(dataset).items():
+        count = labels if labels and part == "train" else len(frames)
+        kept = np.linspace(0, len(frames) - 1, count).astype(int)
+        images, masks = (Path(out, kind, part) for kind in ("images", "masks"))
+        for folder in (images, masks):
+            folder.mkdir(parents=True)
+        for index, frame in enumerate(frames):
+            file = Path(shutil.copy(frame.source.image, images))
+            if index in kept:
+                Image.fromarray(dataset.mask(frame)).save(masks / f"{file.stem}.png")
+
+
+def scored(out: str, data: str, minutes: float, options: str, *others: str) -> None:
+    """Trains by the command and with empty caches, so that the time includes all of its start-up.
+
+    The score is the ship IoU where there are ships, and else the mean IoU.
+    """
     folder, started = Path(out, "model"), time.monotonic()
-    words = [sys.executable, "train.py", f"--model={model}", f"--data={data}", f"--out={folder}"]
-    subprocess.run([*words, f"--minutes={minutes}"], check=True)
+    words = [sys.executable, "train.py", f"--data={data}", f"--out={folder}", *options.split()]
+    variables = os.environ | {"MARINESEG_CACHE": str(Path(out, "cache"))}
+    subprocess.run([*words, f"--minutes={minutes}"], check=True, env=variables, stdout=sys.stderr)
     seconds, trained = time.monotonic() - started, Run(folder)
-    best = max(point["val_miou"] for point in trained.history)
-    write_json(
-        Path(out, "scores.json"), {"val": best, "test": trained.metrics["miou"], "seconds": seconds}
-    )
+    shutil.rmtree(Path(out, "cache"))
+    best = max(trained.history, key=lambda point: point["val_score"])
+    scores = {
+        "seconds": seconds,
+        "val": best.get("val_iou/ship", best["val_miou"]),
+        "test": trained.metrics["iou"].get("ship", trained.metrics["miou"]),
+        "dim": _dimmed_score(trained),
+    }
+    for other in map(Path, others):
+        scores[other.name] = marineseg.evaluate(trained, other, out=Path(out, other.name))["miou"]
+    write_json(Path(out, "scores.json"), scores)
+
+
+def _dimmed_score(trained: Run) -> float:
+    predictor, dataset = marineseg.load(trained), trained.dataset()
+    matrix = np.zeros((len(dataset.classes),) * 2, np.int64)
+    for frame in trained.split(dataset)["test"]:
+        mask = predictor.predict((DIM * dataset.image(frame)).astype(np.uint8)).mask
+        matrix += confusion(dataset.mask(frame), mask, len(matrix))
+    scores = pixel_scores(matrix, dataset.classes)
+    return scores["iou"].get("ship", scores["miou"])
 
 
 def exported_run(out: str, source: str, kind: str) -> None:

@@ -8,23 +8,29 @@ import math
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import segmentation_models_pytorch as smp
 import torch
 from PIL import Image
 from torch.nn import functional
 
+from benchmarks.inputs import DIM
+
 BATCH = 8
 PEAK_RATE = 2e-3
 WARMUP = 0.05
-IGNORE = 255
+WATER, IGNORE = 1, 255
 
 
-def read_split(data: Path, split: str) -> tuple[torch.Tensor, torch.Tensor]:
-    files = sorted((data / "images" / split).iterdir())
-    images = [np.asarray(Image.open(file).convert("RGB")) for file in files]
-    masks = [np.asarray(Image.open(data / "masks" / split / f"{file.stem}.png")) for file in files]
-    return torch.tensor(np.stack(images)).permute(0, 3, 1, 2), torch.tensor(np.stack(masks)).long()
+def read_split(data: Path, split: str, side: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The labelled images, squeezed to a square of `side`, and their masks as they are."""
+    files = sorted((data / "masks" / split).iterdir())
+    images = (Image.open(data / "images" / split / f"{file.stem}.jpg") for file in files)
+    colours = (np.asarray(image.convert("RGB")) for image in images)
+    fitted = [cv2.resize(one, (side, side), interpolation=cv2.INTER_AREA) for one in colours]
+    masks = [np.asarray(Image.open(file)) for file in files]
+    return torch.tensor(np.stack(fitted)).permute(0, 3, 1, 2), torch.tensor(np.stack(masks))
 
 
 def standardised(levels: torch.Tensor) -> torch.Tensor:
@@ -55,19 +61,35 @@ def train(
 
 
 @torch.inference_mode()
-def mean_iou(network: torch.nn.Module, images: torch.Tensor, masks: torch.Tensor) -> float:
-    predicted = torch.cat([network(standardised(part)).argmax(1) for part in images.split(BATCH)])
+def ious(
+    network: torch.nn.Module, images: torch.Tensor, masks: torch.Tensor, only_water: bool = False
+) -> list[float]:
+    logits = (network(standardised(part)) for part in images.split(BATCH))
+    enlarged = (functional.interpolate(x, masks.shape[1:], mode="bilinear") for x in logits)
+    predicted = torch.cat([x.argmax(1) for x in enlarged])
+    predicted = predicted == WATER if only_water else predicted
     predicted, truth = predicted[masks != IGNORE], masks[masks != IGNORE]
     pairs = ((predicted == index, truth == index) for index in truth.unique())
-    return float(np.mean([(one & other).sum() / (one | other).sum() for one, other in pairs]))
+    return [float((one & other).sum() / (one | other).sum()) for one, other in pairs]
 
 
-def scored(out: str, data: str, minutes: float) -> None:
+def scored(out: str, data: str, minutes: float, side: int, *others: str) -> None:
+    """As `materials.scored`. The classes of `others` are "not water" and "water"."""
     started = time.monotonic()
     torch.manual_seed(0)
-    images, masks = read_split(Path(data), "train")
-    network = train(images, masks, int(masks[masks != IGNORE].max()) + 1, 60 * minutes)
-    scores = {part: mean_iou(network, *read_split(Path(data), part)) for part in ("val", "test")}
-    Path(out, "scores.json").write_text(
-        json.dumps(scores | {"seconds": time.monotonic() - started})
-    )
+    images, masks = read_split(Path(data), "train", side)
+    masks = functional.interpolate(masks[:, None], (side, side), mode="nearest-exact")[:, 0].long()
+    classes = Path(data, "classes.txt").read_text().splitlines()
+    network = train(images, masks, len(classes), 60 * minutes)
+
+    def score(images: torch.Tensor, masks: torch.Tensor) -> float:
+        own = ious(network, images, masks)
+        return own[classes.index("ship")] if "ship" in classes else float(np.mean(own))
+
+    images, masks = read_split(Path(data), "test", side)
+    scores = {"val": score(*read_split(Path(data), "val", side)), "test": score(images, masks)}
+    scores["seconds"] = time.monotonic() - started
+    scores["dim"] = score((DIM * images).byte(), masks)
+    for other in map(Path, others):
+        scores[other.name] = float(np.mean(ious(network, *read_split(other, "test", side), True)))
+    Path(out, "scores.json").write_text(json.dumps(scores))

@@ -123,8 +123,7 @@ class DINOv2Encoder(Layer):
         y = attend(*(ops.reshape(part, by_head) for part in parts))
         shape = (-1, tokens, self.width)
         x += ops.reshape(linear(y, "attention.output.dense", "layer_scale1"), shape)
-        y = linear(_norm(x, own, f"{block}norm2"), "mlp.fc1")
-        y = ops.gelu(y, approximate=False)
+        y = _gelu(linear(_norm(x, own, f"{block}norm2"), "mlp.fc1"))
         return x + ops.reshape(linear(y, "mlp.fc2", "layer_scale2"), shape)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
@@ -141,6 +140,12 @@ def _block_modules(width: int) -> dict[str, Any]:
         "mlp.fc1": (width, 4 * width),
         "mlp.fc2": (4 * width, width),
     }
+
+
+def _gelu(x: Tensor) -> Tensor:
+    """TensorFlow's own goes through erfc, which takes half of the encoder's time on a CPU."""
+    wide = ops.cast(x, "float32")
+    return ops.cast((wide * 0.5) * (ops.erf(wide * 0.5**0.5) + 1.0), x.dtype)
 
 
 def _norm(x: Tensor, own: Mapping[str, Tensor], name: str) -> Tensor:

@@ -33,6 +33,8 @@ RECIPES = {
     "`cgsegnet`": MODELS["cgsegnet"].default,
     "`ca2hrnet-lite`": MODELS["ca2hrnet-lite"].default,
     "`cgsegnet-lite`": MODELS["cgsegnet-lite"].default,
+    "`mobilenet-lite`": MODELS["mobilenet-lite"].default,
+    "`dinov2`": MODELS["dinov2"].default,
     "baselines": MODELS["unet"].default,
 }
 

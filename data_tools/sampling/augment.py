@@ -26,6 +26,7 @@ class Augmentation:
         colour: The largest relative change in contrast; brightness and tint follow it.
         weather: The share of 8-bit crops that get dusk, haze, glare and the like.
         water: The classes that may mirror what stands above them.
+        warp: The share of crops that are rotated and zoomed.
     """
 
     flip: bool = False
@@ -35,6 +36,7 @@ class Augmentation:
     colour: float = 0.0
     weather: float = 0.0
     water: tuple[int, ...] = ()
+    warp: float = 1.0
 
 
 def random_view(
@@ -83,8 +85,9 @@ def random_transform(
     focus: tuple[float, float] | None = None,
 ) -> np.ndarray:
     """The 2×3 matrix from a crop's pixels to the frame's. The crop holds the point `focus`."""
-    step = augmentation.zoom ** random.uniform(-1, 1)
-    angle = augmentation.rotation * random.uniform(-1, 1)
+    is_warped = augmentation.warp == 1 or random.random() < augmentation.warp
+    step = augmentation.zoom ** (is_warped * random.uniform(-1, 1))
+    angle = augmentation.rotation * is_warped * random.uniform(-1, 1)
     mirrors = np.where(
         (random.random(2) < 0.5) & [augmentation.flip, augmentation.flip_vertical], -1, 1
     )

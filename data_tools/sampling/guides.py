@@ -41,8 +41,8 @@ class Guides:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The maps, places and weights for images that are each a `grid` of crops."""
         rows, columns = self.cells(np.multiply(grid, crop).tolist())
-        centres = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) * self.stride
-        centres = centres + (self.stride - 1) / 2
+        corners = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) * self.stride
+        centres = corners + (self.stride - 1) / 2
         piece = np.minimum(centres // crop[::-1], np.subtract(grid[::-1], 1)).astype(int)
         first = np.arange(0, len(crops), grid[0] * grid[1])[:, None, None]
         owner = first + piece[..., 1] * grid[1] + piece[..., 0]

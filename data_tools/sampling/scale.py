@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from data_tools.classes import BACKGROUND
 from data_tools.dataset import Dataset, Frame
 from data_tools.images import Size, fit_within
 
@@ -17,6 +18,8 @@ SMALL_OBJECT_PERCENTILE = 10
 MIN_AREA = 480 * 480 * 0.95
 # A box teaches only where a crop spans it. Large ones need whole frames, which must be cheap.
 LARGE_BOX_PIXELS = 256
+# Nor can a crop tell what it sees of an object whose box covers this share of the frame.
+LARGE_OBJECT_SHARE = 0.2
 LARGEST_WHOLE_FRAME = 320 * 320
 
 
@@ -29,10 +32,27 @@ def working_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:
     for own in by_set.values() if len(by_set) > 1 else ():
         if small_object_side(dataset, own, size) < SMALL_OBJECT_PIXELS:
             size = max(size, _suited_size(dataset, own), key=math.prod)
-    if box_side(dataset, frames, size) > LARGE_BOX_PIXELS:
-        scale = min(math.sqrt(LARGEST_WHOLE_FRAME / math.prod(size)), 1)
-        return int(size[0] * scale), int(size[1] * scale)
+    scale = min(math.sqrt(LARGEST_WHOLE_FRAME / math.prod(size)), 1)
+    whole = int(size[0] * scale), int(size[1] * scale)
+    if box_side(dataset, frames, size) > LARGE_BOX_PIXELS or _are_close_ups(dataset, frames, whole):
+        return whole
     return size
+
+
+def _are_close_ups(dataset: Dataset, frames: Sequence[Frame], size: Size) -> bool:
+    """Whether most frames are filled by an object on a background, and the rest show at `size`."""
+
+    def is_filled(frame: Frame) -> bool:
+        sides = (box[2:] for class_id, box in dataset.boxes(frame) if class_id)
+        width, height = max(sides, key=math.prod, default=(0, 0))
+        # What spans the frame is water or sky, and needs the detail at its edge.
+        return width < frame.size[1] and width * height > LARGE_OBJECT_SHARE * math.prod(frame.size)
+
+    return (
+        dataset.classes[0] == BACKGROUND
+        and 2 * sum(map(is_filled, frames)) > len(frames)
+        and small_object_side(dataset, frames, size) >= SMALL_OBJECT_PIXELS
+    )
 
 
 def _suited_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:

@@ -73,7 +73,7 @@ class DINOv2Settings(Settings):
     )
     depth: PositiveInt = Field(default=12, description="Blocks of the encoder. Its weights decide.")
     patches: PositiveInt = Field(
-        default=484, description="About how many 14×14 patches the encoder resizes a frame to."
+        default=676, description="About how many 14×14 patches the encoder resizes a frame to."
     )
     head_width: Channels = Field(default=64, description="Channels of the decoder.")
 

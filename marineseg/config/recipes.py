@@ -103,6 +103,9 @@ class Recipe(Settings):
     flip_vertical: bool = _setting(False, "Mirror half of the crops top to bottom.")
     rotation: NonNegativeFloat = _setting(0.05, "The largest rotation, in radians.")
     zoom: Annotated[float, Field(ge=1)] = _setting(1.25, "The largest scale factor, up or down.")
+    warp: Share = _setting(
+        1.0, "The share of crops that are rotated and zoomed. The rest keep their edges exact."
+    )
     colour: Share = _setting(0.2, "The largest change of contrast. Brightness and tint follow it.")
     weather: Share = _setting(
         0.0,
@@ -134,13 +137,22 @@ LITE = Recipe(
     schedule="poly",
     step_pixels=2**19,
     tile=4096,
+    stretch=True,
+    warp=0.4,
+    weather=0.3,
 )
 
-# Only a small decoder learns, and it has no global pooling for a mosaic to serve.
-DINOV2 = LITE.model_copy(update={"minutes": 4, "mosaic": 1, "learning_rate": 0.005})
+# At a higher rate, it forgets what ImageNet taught it of other places.
+MOBILENET_LITE = LITE.model_copy(update={"learning_rate": 0.002, "weather": 0.4})
 
-# For the baselines, and for every row of a table. Muon suits short runs from random weights.
-SHARED = Recipe(optimizer="muon", schedule="poly", clutter=0.2)
+# Only a small decoder learns, and it has no global pooling for a mosaic to serve.
+DINOV2 = LITE.model_copy(update={"minutes": 4, "mosaic": 1, "learning_rate": 0.005, "weather": 0.4})
+
+# Muon suits short runs from random weights.
+FULL_SIZE = Recipe(optimizer="muon", schedule="poly")
+
+# For CGSegNet and the baselines, and for every row of a table.
+SHARED = FULL_SIZE.model_copy(update={"clutter": 0.2})
 
 _PLAIN = Recipe(
     minutes=None,

@@ -137,7 +137,8 @@ def write_litert(serving: Serving, path: Path, calibration: Calibration) -> None
     from ai_edge_litert import schema_py_generated as schema
     from ai_edge_litert.tools import flatbuffer_utils
 
-    model = flatbuffer_utils.convert_bytearray_to_object(_litert_converter(serving).convert())
+    # The schema's stubs call every field optional, and its names str where they are bytes.
+    model: Any = flatbuffer_utils.convert_bytearray_to_object(_litert_converter(serving).convert())
     if calibration:
         names = (tensor.name.decode() for graph in model.subgraphs for tensor in graph.tensors)
         in_float = [name for name in names if re.match(FLOAT_SCOPES, name)]
@@ -145,7 +146,7 @@ def write_litert(serving: Serving, path: Path, calibration: Calibration) -> None
             _quantise_litert(_litert_converter(serving), calibration, in_float)
         )
     buffer, entry = schema.BufferT(), schema.MetadataT()
-    buffer.data = np.frombuffer(serving.card.model_dump_json().encode(), np.uint8)
+    buffer.data = list(serving.card.model_dump_json().encode())
     entry.name, entry.buffer = CARD_KEY, len(model.buffers)
     model.buffers.append(buffer)
     model.metadata.append(entry)

@@ -18,9 +18,17 @@ from blocks_tf.resize import (
 )
 from blocks_tf.side_outputs import AUXILIARY_WEIGHT, SideOutput
 
-# Training stores the first layer's output, and lays the second's on a crop in place of the third.
-ENCODER, PROJECTION, ALIGNED = "frozen_encoder", "feature_projection", "aligned_features"
+# Training stores the first layer's output, runs the next two on it, and lays the result on a crop
+# in place of the last one's.
+ENCODER, DROPOUT, PROJECTION, ALIGNED = (
+    "frozen_encoder",
+    "feature_dropout",
+    "feature_projection",
+    "aligned_features",
+)
 ALIGNED_STRIDE = 8
+# A decoder that cannot lean on a few channels does better in new places.
+DROPPED_CHANNELS = 0.25
 
 
 def DINOv2(
@@ -38,6 +46,7 @@ def DINOv2(
     quarter = halve(half, head_width // 2)
     eighth = halve(quarter, head_width // 2)
     features = DINOv2Encoder(width, depth, name=ENCODER)(PatchGrid(patches)(padded))
+    features = layers.SpatialDropout2D(DROPPED_CHANNELS, name=DROPOUT)(features)
     # Linear, so that it makes no difference whether features are resampled before it or after.
     projected = layers.Conv2D(head_width, 1, use_bias=False, name=PROJECTION)(features)
     meaning = normalise(ResizeLike(name=ALIGNED)([projected, eighth]))

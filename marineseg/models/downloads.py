@@ -9,7 +9,9 @@ from marineseg.runtime.startup import without_telemetry
 
 FILE = "model.safetensors"
 DINOV2_BY_WIDTH = {384: "facebook/dinov2-small", 768: "facebook/dinov2-base"}
+MOBILENET = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 REVISIONS = {
+    MOBILENET: "331fb803779522b685cf942e15f914fb6741c1eb",
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
 }

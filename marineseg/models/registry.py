@@ -17,13 +17,15 @@ from marineseg.config.recipes import (
     CA2HRNET_PAPER,
     CGSEGNET_PAPER,
     DINOV2,
+    FULL_SIZE,
     LITE,
+    MOBILENET_LITE,
     SHARED,
     Recipe,
     Settings,
 )
 from marineseg.display.tables import Table
-from marineseg.models.downloads import DINOV2_BY_WIDTH
+from marineseg.models.downloads import DINOV2_BY_WIDTH, MOBILENET
 
 if TYPE_CHECKING:
     import keras
@@ -33,7 +35,6 @@ RESNET_18, RESNET_50 = "timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"
 TEACHER = "dinov2"
 # The model that is trained when none is named.
 STUDENT = "mobilenet-lite"
-MOBILENET = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 SWIN_TINY = "timm/swin_tiny_patch4_window7_224.ms_in1k"
 
 
@@ -72,7 +73,7 @@ def _hrnet(source: str, millions: float, **settings: Any) -> ModelEntry:
         HRNetSettings(**settings),
         weights="timm/hrnet_w32.ms_in1k",
         scenario="2",
-        default=Recipe(),
+        default=FULL_SIZE,
         paper=CA2HRNET_PAPER,
     )
 
@@ -97,7 +98,6 @@ MODELS = {
         34.3,
         CGSegNetSettings(),
         RESNET_18,
-        default=Recipe(learning_rate=1e-3, clutter=0.2),
     ),
     "ca2hrnet-lite": ModelEntry(
         "ca2hrnet_tf:CA2HRNetLite",
@@ -118,17 +118,17 @@ MODELS = {
     "mobilenet-lite": ModelEntry(
         "marineseg.models.mobilenet_lite:MobileNetLite",
         "Ours, on Qin et al., ECCV 2024",
-        1.2,
+        1.23,
         baseline_settings(width=16),
         MOBILENET,
         scenario="2",
-        default=LITE,
+        default=MOBILENET_LITE,
         paper=CA2HRNET_PAPER,
     ),
     TEACHER: ModelEntry(
         "marineseg.models.dinov2:DINOv2",
         "Ours, on Oquab et al., TMLR 2024",
-        0.12,
+        0.11,
         DINOv2Settings(),
         DINOV2_BY_WIDTH[384],
         scenario="2",

@@ -46,16 +46,19 @@ def train(
 
     Args:
         model: A name from the model table, or a Keras model of your own, of which a copy is
-            trained. `init` and `resume` supply their own.
+            trained. `init` and `resume` supply their own. By default "mobilenet-lite" from
+            ImageNet weights, taught by "dinov2" if there are unlabelled frames.
         data: A folder or zip archive of labelled frames, or several. Without it a simulated
             scenario is used.
         scenario: 1, 2, 3 or "night"; with `data`, the sub-folder of that name.
         out: The run folder, by default a new one under `runs/`.
         recipe: "default", "paper", or a `Recipe` of changes to the default.
         seed: Decides the split, the starting weights and the order of the data.
-        pretrained: True for ImageNet weights from the hub, or a timm safetensors file.
+        pretrained: True for ImageNet weights from the hub, or a safetensors file of published ones.
         init: A run to fine-tune.
-        teacher: A run whose probabilities are learnt beside the labels.
+        teacher: "dinov2" or a safetensors file of it, which is fitted first; or a run.
+        unlabelled: Videos, images or folders of them, for the teacher to label. Unlabelled images
+            in `data` are used too.
         classes: A new name, or "ignore", for some classes of the data. Two with one name merge.
         roles: By class name, "water", "sky", "static", "self" or "object", where the name does
             not tell.

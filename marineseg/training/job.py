@@ -36,7 +36,13 @@ from marineseg.training.plan import Plan
 from marineseg.training.progress import Stage, new_bar
 from marineseg.training.replicas import Replicas
 from marineseg.training.run_lock import locked_run
-from marineseg.training.teaching import LABELLING_SHARE, TEACHER_SHARE, taught_lessons, teach
+from marineseg.training.teaching import (
+    LABELLING_SHARE,
+    TEACHER_SHARE,
+    is_taught,
+    taught_lessons,
+    teach,
+)
 from marineseg.training.validation import Validation
 
 THRESHOLD_FRAMES = 200
@@ -85,7 +91,7 @@ def _run(
     with replicas.leaving_together(), locked_run(run, plan) if replicas.is_chief else nullcontext():
         if replicas.is_chief and config.own_model and not run.start_file.exists():
             save_network(network, run.start_file)
-        if config.teacher_weights or plan.unlabelled or run.taught_folder.exists():
+        if is_taught(plan, run):
             if replicas.is_chief:
                 alone = partial(_run, replicas=Replicas(tf.distribute.get_strategy()))
                 teach(plan, run, stage.part(0, TEACHER_SHARE + LABELLING_SHARE), alone)
@@ -158,8 +164,8 @@ def _train(
 def _finish(plan: Plan, run: Run) -> None:
     """Exports and scores the best model, as read back from its file."""
     log.info("Scoring the teacher" if plan.is_teachers else "Exporting and scoring the best model")
-    reference = open_run(run)
-    engine = reusing_features(reference)
+    reference = None if plan.is_teachers else open_run(run)
+    engine = reusing_features(reference) if reference else networks.teacher_engine(run)
     frames = spread(plan.split["val"], THRESHOLD_FRAMES) if plan.config.recipe.confirm else []
     roles = engine.card.class_roles
     scorer = Scorer(plan.dataset, frames, roles)
@@ -169,7 +175,8 @@ def _finish(plan: Plan, run: Run) -> None:
     )
     threshold = choose_threshold(validated, [roles.classes[n] for n in roles.ids("object")])
     run.write_config(run.config.model_copy(update={"object_threshold": threshold}))
-    engine.card = reference.serving.card = run.card
-    if not plan.is_teachers:
+    engine.card = run.card
+    if reference:
+        reference.serving.card = run.card
         write_saved_model(reference.serving, run.saved_model)
     score_into(run.path, engine, plan.dataset, scored_frames(plan.split), run)

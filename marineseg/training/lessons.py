@@ -46,6 +46,7 @@ def make_sampler(config: RunConfig, lessons: Lessons, guides: Guides | None) -> 
             recipe.colour,
             recipe.weather,
             tuple(roles.ids("water")) if roles.has_water else (),
+            recipe.warp,
         ),
         seed=config.training_seed,
         focus=recipe.focus,

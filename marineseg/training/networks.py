@@ -4,10 +4,14 @@ import keras
 
 from blocks_tf.simplify import simplified
 from data_tools import InputError
+from marineseg.engines.engine import Engine
+from marineseg.engines.serving import Serving
+from marineseg.engines.tensorflow_engines import KerasEngine
 from marineseg.models.keras_file import all_layers, load_network
 from marineseg.models.registry import TEACHER, build_model
 from marineseg.runs.folder import Run, RunConfig
 from marineseg.training import hardware, weights
+from marineseg.training.features import reusing_features
 from marineseg.training.own_model import adapted
 
 
@@ -45,6 +49,13 @@ def teacher_network(config: RunConfig) -> keras.Model | None:
     network = _build(run.config, config)
     weights.load_run(network, run, config)
     return simplified(network)
+
+
+def teacher_engine(run: Run) -> Engine:
+    """In the precision of training, which is faster and finds its features in the cache."""
+    network = _build(run.config, run.config)
+    weights.load_run(network, run, run.config)
+    return reusing_features(KerasEngine(Serving(simplified(network), run.card)))
 
 
 def _build(architecture: RunConfig, config: RunConfig) -> keras.Model:

@@ -227,11 +227,13 @@ def _weights_source(
         raise InputError(f"{name} has no ImageNet weights. Leave out --pretrained and --weights.")
     if isinstance(pretrained, bool):
         return repository if pretrained else None
-    if not Path(pretrained).is_file():
-        raise InputError(
-            f"{pretrained} does not exist. Give a safetensors file of published weights."
-        )
-    return str(Path(pretrained).resolve())
+    return _weights_path(pretrained)
+
+
+def _weights_path(file: PathLike) -> str:
+    if not Path(file).is_file():
+        raise InputError(f"{file} does not exist. Give a safetensors file of published weights.")
+    return str(Path(file).resolve())
 
 
 def _teacher_weights(teacher: PathLike | None) -> str | None:
@@ -243,12 +245,13 @@ def _teacher_weights(teacher: PathLike | None) -> str | None:
 
 def _sized_encoder(given: bool | PathLike, architecture: Settings) -> tuple[str, Settings]:
     """DINOv2's weights, and its settings with the width and depth that they have."""
-    source = _weights_source(
-        given or True, TEACHER, DINOV2_BY_WIDTH.get(dict(architecture)["width"], "?")
-    )
-    if source == "?":
+    if isinstance(given, bool):
+        source = DINOV2_BY_WIDTH.get(dict(architecture)["width"])
+    else:
+        source = _weights_path(given)
+    if not source:
         raise InputError("DINOv2 has a width of 384 or 768. For another, give --weights FILE.")
-    return str(source), architecture.model_copy(update=dinov2_shape(weights_file(str(source))))
+    return source, architecture.model_copy(update=dinov2_shape(weights_file(source)))
 
 
 def _fetch(student: str | None, teacher: str | None) -> None:

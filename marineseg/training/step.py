@@ -9,7 +9,7 @@ from blocks_tf.side_outputs import SideOutput
 from blocks_tf.simplify import cut_at
 from data_tools.sampling.box_targets import MASK
 from marineseg.config.recipes import Recipe
-from marineseg.models.dinov2 import ALIGNED, PROJECTION
+from marineseg.models.dinov2 import ALIGNED, DROPOUT, PROJECTION
 from marineseg.runtime.startup import has_gpu
 from marineseg.training import hardware
 from marineseg.training.box_loss import box_loss
@@ -61,7 +61,8 @@ def make_step(
     ) -> tf.Tensor:
         inputs = images
         if from_features:
-            inputs = [images, resampled(network.get_layer(PROJECTION)(guides[0]), *guides[1:])]
+            kept = network.get_layer(DROPOUT)(guides[0], training=True)
+            inputs = [images, resampled(network.get_layer(PROJECTION)(kept), *guides[1:])]
         logits, *sides = tf.nest.flatten(forward(inputs, training=True))
         loss = 0.0
         if masks.shape.rank == 4:

@@ -9,7 +9,7 @@ from data_tools.splitting.similarity import Signatures
 from data_tools.storage import atomic, write_json
 from marineseg.config.model_settings import DINOv2Settings
 from marineseg.config.recipes import DINOV2
-from marineseg.engines.opening import open_run
+from marineseg.exporting.parity import spread
 from marineseg.models.downloads import dinov2_shape, weights_file
 from marineseg.models.registry import TEACHER
 from marineseg.runs.folder import Run
@@ -17,8 +17,8 @@ from marineseg.runs.lineage import learnt_by, write_learnt
 from marineseg.runtime.startup import log
 from marineseg.training import unlabelled
 from marineseg.training.auto_size import size_for_data
-from marineseg.training.features import reusing_features
 from marineseg.training.lessons import Lessons
+from marineseg.training.networks import teacher_engine
 from marineseg.training.plan import Plan
 from marineseg.training.progress import Stage
 
@@ -28,12 +28,24 @@ TEACHER_SHARE, LABELLING_SHARE = 0.2, 0.2
 LEAST_MINUTES, FRAMES_A_MINUTE, MOST_MINUTES = 0.75, 200, 10
 LEAST_CROPS, LEAST_EPOCHS = 3000, 10
 # What the student's recipe decides for its teacher too.
-SHARED = {"size", "crop", "flip", "confirm", "holdout", "trial", "precision", "xla"}
+SHARED = {"size", "stretch", "crop", "flip", "confirm", "holdout", "trial", "precision", "xla"}
+CANDIDATES_A_FRAME = 2
 RECORD_FILE = "record.json"
 
 
+def is_taught(plan: Plan, run: Run) -> bool:
+    """Whether a teacher labels frames ahead of training. DINOv2 always does."""
+    config = plan.config
+    if config.teacher_weights or plan.unlabelled or run.taught_folder.exists():
+        return True
+    return bool(config.teacher) and Run.open(str(config.teacher)).config.model == TEACHER
+
+
 def teach(plan: Plan, run: Run, stage: Stage, fit: Callable[[Plan, Run, Stage], None]) -> None:
-    """Fills the run's `taught_folder`, unless that is done. `fit` trains a plan into a run."""
+    """Fills the run's `taught_folder`, unless that is done. `fit` trains a plan into a run.
+
+    With no footage, the teacher labels the training frames, and so outlines their boxes.
+    """
     if run.taught_folder.exists():
         return
     config, started = plan.config, time.monotonic()
@@ -44,17 +56,22 @@ def teach(plan: Plan, run: Run, stage: Stage, fit: Callable[[Plan, Run, Stage], 
             fit(_teachers_plan(plan, teacher), teacher, stage.part(0, 0.5, "teacher"))
     most = config.recipe.unlabelled_frames
     with atomic(run.taught_folder) as folder:
-        files = unlabelled.pick(
-            plan.unlabelled, plan.split, config, most, folder / "images", stage.part(0.5, 0.55)
+        looked_at = CANDIDATES_A_FRAME * most
+        frames = (
+            unlabelled.footage(plan.unlabelled, plan.split, looked_at)
+            if plan.unlabelled
+            else map(plan.dataset.image, spread(plan.split["train"], looked_at))
         )
+        files = unlabelled.pick(frames, looked_at, config, folder / "images", stage.part(0.5, 0.55))
         seconds = 60 * LABELLING_SHARE * (config.recipe.minutes or math.inf)
-        engine = reusing_features(open_run(teacher))
+        engine = teacher_engine(teacher)
         count = unlabelled.label(files[:most], engine, config, seconds, stage.part(0.55, 1))
         for file in files[count:]:
             file.unlink()
         write_json(folder / RECORD_FILE, {"seconds": time.monotonic() - started})
     stage.bar.clear()
-    log.info("The teacher labelled %d of %d unlabelled frames", count, len(files))
+    kind = "unlabelled" if plan.unlabelled else "training"
+    log.info("The teacher labelled %d of %d %s frames", count, len(files), kind)
 
 
 def taught_lessons(plan: Plan, run: Run, is_chief: bool) -> Lessons:

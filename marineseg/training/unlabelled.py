@@ -1,6 +1,6 @@
 """Picks unlabelled frames, has a teacher label them, and adds them to the training frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,7 +28,6 @@ from marineseg.runtime.prefetching import prefetch
 from marineseg.runtime.startup import log
 from marineseg.training.progress import Stage
 
-CANDIDATES_A_FRAME = 2
 SET_NAME = "model-labelled"
 
 
@@ -64,36 +63,36 @@ def unlabelled_sources(paths: Sequence[Path], dataset: Dataset) -> list[inputs.S
     return list(sources.values())
 
 
-def pick(
-    sources: Sequence[inputs.Source],
-    split: Split,
-    card: Card,
-    most: int,
-    folder: Path,
-    stage: Stage,
-) -> list[Path]:
-    """Saves candidates at the working size, and returns them with the most varied first."""
+def footage(sources: Sequence[inputs.Source], split: Split, most: int) -> Iterator[np.ndarray]:
+    """Evenly spaced frames, less those that are too like a validation or test frame."""
     from marineseg.inference.sources.skimming import skim
 
     held_out, near = HeldOut(split), 0
     failures: list[str] = []
-    candidates: dict[Path, np.ndarray] = {}
-    folder.mkdir(parents=True)
-    for count, frame in enumerate(prefetch(skim(sources, CANDIDATES_A_FRAME * most, failures))):
-        stage.show(count / (CANDIDATES_A_FRAME * most), f"looking at frame {count + 1}")
+    for frame in prefetch(skim(sources, most, failures)):
         if held_out.is_near(frame.pixels, Path(frame.stem).name, frame.source.is_timed):
             near += 1
-            continue
-        pixels = conform(frame.pixels, card.channels, card.bits)
-        pixels = resize(pixels, card.fitted(pixels.shape))
-        if (own := looks(pixels)) is not None:
-            file = folder / f"{count}.{'jpg' if card.bits == 8 else 'png'}"
-            file.write_bytes(cv2.imencode(file.suffix, pixels[..., ::-1])[1].tobytes())
-            candidates[file] = own
+        else:
+            yield frame.pixels
     for failure in failures[:LISTED_PROBLEMS]:
         log.warning("Not read whole: %s", failure)
     if near:
         log.info("%d unlabelled frames are too like validation or test frames to be used", near)
+
+
+def pick(
+    frames: Iterable[np.ndarray], about: int, card: Card, folder: Path, stage: Stage
+) -> list[Path]:
+    """Saves `about` so many frames at the working size, and returns the most varied first."""
+    candidates: dict[Path, np.ndarray] = {}
+    folder.mkdir(parents=True)
+    for count, frame in enumerate(frames):
+        stage.show(count / about, f"looking at frame {count + 1}")
+        pixels = resize(conform(frame, card.channels, card.bits), card.fitted(frame.shape))
+        if (own := looks(pixels)) is not None:
+            file = folder / f"{count}.{'jpg' if card.bits == 8 else 'png'}"
+            file.write_bytes(cv2.imencode(file.suffix, pixels[..., ::-1])[1].tobytes())
+            candidates[file] = own
     files = list(candidates)
     return [files[n] for n in varied_order(np.stack([*candidates.values()]))] if files else []
 

@@ -105,3 +105,11 @@ def test_the_working_size_keeps_small_objects(width, size, tmp_path):
     write_labelme(tmp_path / "a.json", [ship], np.zeros((1080, 1920), np.uint8))
     dataset = open_dataset(tmp_path)
     assert working_size(dataset, dataset.frames) == size
+
+
+@pytest.mark.parametrize(("right", "size"), [(1500, (240, 426)), (1920, (360, 640))])
+def test_close_ups_are_seen_whole_and_what_spans_the_frame_is_no_close_up(right, size, tmp_path):
+    ship = shape("ship", [[0, 300], [right, 900]], "rectangle")
+    write_labelme(tmp_path / "a.json", [ship], np.zeros((1080, 1920), np.uint8))
+    dataset = open_dataset(tmp_path)
+    assert working_size(dataset, dataset.frames) == size

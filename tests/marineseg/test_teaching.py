@@ -124,3 +124,10 @@ def test_with_no_network_the_default_route_gives_the_way_on_and_a_named_model_as
     data = shutil.copytree(harbour, "data")
     save(Path(data, "images/train/spare.png"), scene(50)[0])
     assert not plan_new(Request("unet", data, None, None, 0, False, None, {})).unlabelled
+
+
+def test_with_no_footage_a_dinov2_run_labels_the_training_frames(harbour):
+    weights = write_dinov2("tiny.safetensors")
+    teacher = train_tiny(harbour, "teacher", "dinov2", pretrained=weights, epochs=1, head_width=16)
+    run = train_tiny(harbour, "run", "ca2hrnet-lite", teacher=teacher, epochs=1)
+    assert len(list(run.taught_folder.glob("masks/*"))) == len(run.split_names["train"]) == 16

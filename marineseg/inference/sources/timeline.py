@@ -59,7 +59,7 @@ class Extent:
         self._ends: dict[int, int] = {}
 
     def add(self, packet: av.Packet) -> None:
-        index = packet.stream.index
+        index = packet.stream_index
         self._video_packets += index == self._stream.index and packet.size > 0
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             end = stamp + (packet.duration or 0)

@@ -50,7 +50,7 @@ def count_frames(source: Source) -> tuple[int, int]:
 def _open(source: Source) -> InputContainer:
     if source.is_file:
         # FFmpeg takes what precedes a colon in a relative path for a protocol.
-        return av.open(Path(source.location).absolute(), metadata_errors="replace")
+        return av.open(Path(source.location).absolute())
     # Frames that are read to guess the format and the rate all arrive late, and at once.
     options = {"formatprobesize": "32768", "fpsprobesize": "0"}
     if source.location.startswith("rtsp"):
@@ -59,12 +59,7 @@ def _open(source: Source) -> InputContainer:
     elif source.location.startswith("http"):
         # This resumes a file where the connection dropped. It leaves live streams alone.
         options |= {"reconnect": "1", "reconnect_delay_max": "3"}
-    return av.open(
-        escaped(source.location),
-        container_options=options,
-        timeout=STALL_SECONDS,
-        metadata_errors="replace",
-    )
+    return av.open(escaped(source.location), container_options=options, timeout=STALL_SECONDS)
 
 
 def _has_an_end(container: InputContainer, stream: av.VideoStream) -> bool:
@@ -98,7 +93,7 @@ class _Decoder:
         self._may_start_anywhere = broadcast or unstamped
         self._timeline = Timeline(may_leap=broadcast)
         self._extent = Extent(container, self._stream)
-        self._usual_duration = 1 / Fraction(self._stream.guessed_rate or USUAL_RATE)
+        self._usual_duration = Fraction(1) / (self._stream.guessed_rate or USUAL_RATE)
         self._tick = self._stream.time_base or Fraction(0)
         self._rotation: int | None = None
         self._count = 0
@@ -194,7 +189,7 @@ class _Decoder:
         transposed, down, across = self._orientation
         thermal = frame.format.name.startswith("gray1")
         pixels = frame.to_ndarray(format="gray16le" if thermal else "rgb24")
-        aspect = Fraction(self._stream.sample_aspect_ratio or 1)
+        aspect = Fraction(1) * (self._stream.sample_aspect_ratio or 1)
         return InputFrame(
             self._source,
             (pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across],
