@@ -51,7 +51,8 @@ def video(out: str, source: str, count: int) -> None:
     pans = (np.roll(scene, PAN_PIXELS * step, axis=1) for scene in scenes for step in range(30))
     with av.open(input_path(out, "video"), "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "veryfast"})
-        stream.height, stream.width = read_image(image_files(source)[0]).shape[:2]
+        codec = stream.codec_context
+        codec.height, codec.width = read_image(image_files(source)[0]).shape[:2]
         for pixels in itertools.islice(pans, count):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode())

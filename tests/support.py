@@ -198,7 +198,7 @@ def write_video(
     with av.open(path.absolute(), "w", **options) as container:
         settings = {"bf": "0", "g": "5", "crf": "12", **(encoder or {})}
         stream = container.add_stream(codec, rate, settings)
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         tick = Fraction(1, 1000 if times else rate)
         stream.time_base = stream.codec_context.time_base = tick
         if prepare:

@@ -56,12 +56,13 @@ def test_the_tables_defaults_are_the_builders(name):
 
 @every_model
 def test_any_size_and_any_number_of_classes_and_channels(name):
-    network = build(name, classes=5, channels=2)
+    channels = 1 if name == "dinov2" else 2  # Its encoder knows only grey and RGB.
+    network = build(name, classes=5, channels=channels)
     traced = tf.function(
-        network, autograph=False, input_signature=[tf.TensorSpec((None, None, None, 2))]
+        network, autograph=False, input_signature=[tf.TensorSpec((None, None, None, channels))]
     )
     for size in ((33, 95), (7, 5)):
-        assert traced(features(2, size=size)).shape == (2, *size, 5)
+        assert traced(features(channels, size=size)).shape == (2, *size, 5)
 
 
 @every_model

@@ -57,6 +57,9 @@ def test_dinov2_learns_thermal_frames_and_its_cache_changes_no_result(monkeypatc
     for _ in range(2):
         assert_close(cached.predict(frame).probabilities, expected)
     assert sum(cached.features._stored().values()) <= 5000
+    # At the working size, since each runtime rounds a resized frame in its own way.
+    frame = open_dataset(data)[0][0]
+    expected = whole.predict(frame).probabilities
     for name in ("onnx", "litert"):
         exported = marineseg.load(marineseg.export(run, name, name).path)
         assert_close(exported.predict(frame).probabilities, expected, 1e-3)

@@ -91,9 +91,8 @@ def test_keras_callbacks_can_steer_and_stop_training(harbour):
         ),
         keras.callbacks.CSVLogger("log.csv"),
     ]
-    run = train_tiny(
-        harbour, "run", epochs=50, warmup=0, precision="mixed_bfloat16", callbacks=callbacks
-    )
+    level = {"epochs": 50, "warmup": 0, "schedule": "cosine"}
+    run = train_tiny(harbour, "run", precision="mixed_bfloat16", callbacks=callbacks, **level)
     assert [round(point["learning_rate"], 4) for point in run.history] == [0.01, 0.01, 0.0001]
     assert "val_miou" in (run.path.parent / "log.csv").read_text()
     assert {layer.compute_dtype for layer in load_network(run.model_file).layers} == {"float32"}

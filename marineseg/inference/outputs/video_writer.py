@@ -29,11 +29,12 @@ class VideoWriter:
         rate = (1 / duration).limit_denominator(1001) or 1
         self._stream = self._container.add_stream("libx264", rate, ENCODER)
         self._size = first.shape[0], first.shape[1]
+        codec = self._stream.codec_context
         # The usual chroma subsampling needs even sides.
-        self._stream.pix_fmt = "yuv444p" if self._size[0] % 2 or self._size[1] % 2 else "yuv420p"
-        self._stream.height, self._stream.width = self._size
-        self._stream.codec_context.sample_aspect_ratio = pixel_aspect
-        self._stream.time_base = self._stream.codec_context.time_base = TICK
+        codec.pix_fmt = "yuv444p" if self._size[0] % 2 or self._size[1] % 2 else "yuv420p"
+        codec.height, codec.width = self._size
+        codec.sample_aspect_ratio = pixel_aspect
+        self._stream.time_base = codec.time_base = TICK
         self._ticks = min(round(duration / TICK), LONGEST_PAUSE)
         self._last = -1
         self._skipped = 0
