@@ -1,6 +1,8 @@
-"""Trains on a YOLO set's polygons reduced to boxes, and scores against the polygons.
+"""Trains by the default route on a YOLO set's polygons reduced to boxes.
 
 python -m benchmarks.boxes DATA SPLIT [KEY=VALUE ...]
+
+It is scored against the polygons. `model=NAME` and `teacher=dinov2` are settings too.
 """
 
 import shutil
@@ -30,7 +32,7 @@ def main(data: str, split: str, *changes: str) -> None:
         boxes = shutil.copytree(data, Path(scratch, "boxes"), copy_function=shutil.copyfile)
         for file in boxes.rglob("labels/**/*.txt"):
             reduce_to_boxes(file)
-        run = marineseg.train("ca2hrnet-lite", boxes, out=Path(scratch, "run"), **settings)
+        run = marineseg.train(data=boxes, out=Path(scratch, "run"), **settings)
         metrics = marineseg.evaluate(run, data, split=split, out=Path(scratch, "scores"))
     for name in (name for name, role in metrics["roles"].items() if role == "object"):
         scores = (f"{key} {percent(metrics[key][name])}" for key in ("iou", "precision", "recall"))

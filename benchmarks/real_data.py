@@ -49,7 +49,7 @@ ROWS = {
     "ships-peer": Row("ships", 15, PEER),
     "mastr": Row("mastr", 14.5),
     "mastr-inland": Row("mastr", 9.4, "--unlabelled SETS/inland"),
-    "mastr-dinov2": Row("mastr", 4.2, "--model dinov2"),
+    "mastr-dinov2": Row("mastr", 4.1, "--model dinov2"),
     "mastr-peer": Row("mastr", 15, PEER),
     "mastr16": Row("mastr", 9.4, labels=16),
     "mastr16-peer": Row("mastr", 10, PEER, labels=16),

@@ -57,6 +57,15 @@ def made_once(path: Path, make: Callable[[Path], object]) -> Path:
     return path
 
 
+def file_sizes(folder: Path) -> dict[Path, int]:
+    """Those of a cache's finished files, which another process may be evicting."""
+    sizes = {}
+    for path in folder.glob("[!.]*"):
+        with suppress(FileNotFoundError):
+            sizes[path] = path.stat().st_size
+    return sizes
+
+
 def evict(costs: Mapping[Path, float], allowance: float) -> float:
     """Deletes the oldest files or folders until the rest fit `allowance`. Returns their cost."""
     total, ages = sum(costs.values()), {}

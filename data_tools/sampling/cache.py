@@ -13,7 +13,7 @@ from data_tools.dataset import Dataset, Frame
 from data_tools.images import Size, fit_within, resize
 from data_tools.levels import conform, to_levels
 from data_tools.statistics import READER_VERSION
-from data_tools.storage import atomic, cache_folder, digest, evict, stamp
+from data_tools.storage import atomic, cache_folder, digest, evict, file_sizes, stamp
 
 MAX_CACHE_BYTES = 40 * 10**9
 MAX_SHARE_OF_FREE_DISK = 0.5
@@ -69,7 +69,7 @@ class FrameCache:
             self._prepare(index).tofile(scratch)
 
     def _fill(self, folder: Path) -> None:
-        stored = {path: path.stat().st_size for path in folder.glob("[!.]*")}
+        stored = file_sizes(folder)
         room = shutil.disk_usage(folder).free + sum(stored.values())
         missing = [index for index, path in enumerate(self._paths) if path not in stored]
         own = sum(stored.pop(path, 0) for path in self._paths)

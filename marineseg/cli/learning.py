@@ -33,7 +33,7 @@ def train(
         Option(
             metavar="NAME",
             help=f"One of: {', '.join(MODELS)} [default: {STUDENT} from ImageNet weights, taught "
-            "by dinov2 where there are unlabelled frames].",
+            "by dinov2 where there are unlabelled frames or large boxes].",
         ),
     ] = None,
     scenario: Annotated[

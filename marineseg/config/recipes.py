@@ -88,6 +88,11 @@ class Recipe(Settings):
         1.0, "The weight of soft Dice in 32×32 windows, where small objects weigh most."
     )
     focal: NonNegativeFloat = _setting(0.0, "The focal exponent of the cross-entropy.")
+    box_fill: NonNegativeFloat = _setting(
+        0.6,
+        "How strongly the middle of a box is taught to be its object. Less gives truer outlines, "
+        "but a model with no teacher may then keep only a few lines. With one, it is 0.3.",
+    )
     distillation: NonNegativeFloat = _setting(
         1.0, "The weight of the divergence from a teacher's probabilities."
     )
@@ -146,7 +151,9 @@ LITE = Recipe(
 MOBILENET_LITE = LITE.model_copy(update={"learning_rate": 0.002, "weather": 0.4})
 
 # Only a small decoder learns, and it has no global pooling for a mosaic to serve.
-DINOV2 = LITE.model_copy(update={"minutes": 4, "mosaic": 1, "learning_rate": 0.005, "weather": 0.4})
+DINOV2 = LITE.model_copy(
+    update={"minutes": 4, "mosaic": 1, "learning_rate": 0.005, "weather": 0.4, "box_fill": 0.3}
+)
 
 # Muon suits short runs from random weights.
 FULL_SIZE = Recipe(optimizer="muon", schedule="poly")

@@ -47,7 +47,7 @@ def train(
     Args:
         model: A name from the model table, or a Keras model of your own, of which a copy is
             trained. `init` and `resume` supply their own. By default "mobilenet-lite" from
-            ImageNet weights, taught by "dinov2" if there are unlabelled frames.
+            ImageNet weights, taught by "dinov2" if there are unlabelled frames or large boxes.
         data: A folder or zip archive of labelled frames, or several. Without it a simulated
             scenario is used.
         scenario: 1, 2, 3 or "night"; with `data`, the sub-folder of that name.

@@ -7,7 +7,7 @@ from data_tools.sampling import box_targets as maps
 from marineseg.training.losses import classes_first, log_softmax, total
 
 # Chosen on validation frames of large ships and of far ones.
-FILL_WEIGHT, AFFINITY_WEIGHT = 0.6, 14.0
+AFFINITY_WEIGHT = 14.0
 # Where boxes cover less of a batch than this, they weigh less, or specks would pass for ships.
 FULL_SHARE = 0.25
 # Pixels this far apart are compared, and are alike within about this standardised difference.
@@ -16,7 +16,9 @@ NEIGHBOUR_STEP, COLOUR_SPREAD = 3, 0.1
 FULL_AFFINITY_SIDE = 40
 
 
-def box_loss(targets: tf.Tensor, images: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+def box_loss(
+    targets: tf.Tensor, images: tf.Tensor, logits: tf.Tensor, fill_weight: float
+) -> tf.Tensor:
     """An object is in each row and column of its box, and most likely in the middle."""
     mask, box_class, rows, columns, centrality, side = tf.unstack(targets, axis=-1)
     is_class = tf.stack([tf.cast(box_class == n, tf.float32) for n in range(logits.shape[-1])])
@@ -31,7 +33,7 @@ def box_loss(targets: tf.Tensor, images: tf.Tensor, logits: tf.Tensor) -> tf.Ten
     in_frame = tf.maximum(unknown, tf.cast(mask != IGNORE, tf.float32))
     affinity = _affinity(tf.exp(own) * unknown, trust, in_frame, images)
     share = tf.minimum(_mean(unknown, in_frame) / FULL_SHARE, 1)
-    return share * (tightness + FILL_WEIGHT * fill + AFFINITY_WEIGHT * affinity)
+    return share * (tightness + fill_weight * fill + AFFINITY_WEIGHT * affinity)
 
 
 def _affinity(

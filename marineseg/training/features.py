@@ -13,7 +13,7 @@ from blocks_tf.simplify import cut_at
 from data_tools import Dataset, Frame
 from data_tools.levels import conform
 from data_tools.sampling.guides import Guides
-from data_tools.storage import atomic, cache_folder, digest, evict
+from data_tools.storage import atomic, cache_folder, digest, evict, file_sizes
 from marineseg.engines.engine import Engine, Outputs
 from marineseg.engines.serving import Serving
 from marineseg.engines.tensorflow_engines import KerasEngine
@@ -60,7 +60,7 @@ class FeatureCache:
             self.card.stretch,
         )
         self._folder = cache_folder("features")
-        stored = self._stored()
+        stored = file_sizes(self._folder)
         room = shutil.disk_usage(self._folder).free + sum(stored.values())
         self._allowance = min(MAX_CACHE_BYTES, MAX_SHARE_OF_FREE_DISK * room)
         self._used = sum(stored.values())
@@ -82,7 +82,8 @@ class FeatureCache:
             features = self._encode(frame[None]).numpy()[0]
             self._used += features.nbytes
             if self._used > self._allowance:
-                self._used = evict(self._stored(), 0.9 * self._allowance) + features.nbytes
+                kept = evict(file_sizes(self._folder), 0.9 * self._allowance)
+                self._used = kept + features.nbytes
             with atomic(file) as scratch:
                 features.tofile(scratch)
         return features
@@ -102,9 +103,6 @@ class FeatureCache:
             return self.of(pixels)
 
         return Guides(read, self.shape, self.card.size, stride)
-
-    def _stored(self) -> dict[Path, int]:
-        return {path: path.stat().st_size for path in self._folder.glob("[!.]*")}
 
 
 class FeatureEngine(Engine):

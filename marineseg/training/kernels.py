@@ -29,6 +29,8 @@ def with_fused_kernels(model: keras.Model) -> keras.Model:
             return _Fused(layer, _upsample)
         if type(layer) is layers.Conv2D and min(layer.dilation_rate) >= WIDE_RATE:
             return _Fused(layer, _atrous)
+        if type(layer) is layers.DepthwiseConv2D and layer.compute_dtype == "bfloat16":
+            return _Fused(layer, _depthwise) if _is_slow_in_bfloat16(layer) else layer
         return layer
 
     return keras.models.clone_model(model, clone_function=replace)
@@ -91,6 +93,19 @@ def _atrous(layer: layers.Conv2D, x: tf.Tensor) -> tf.Tensor:
             margins = [[0, 0], [bottom, top], [right, left], [0, 0]]
             parts.append(tf.pad(tf.nn.conv2d(reached, tap, 1, "VALID"), margins))
     return tf.add_n(parts)
+
+
+def _is_slow_in_bfloat16(layer: layers.DepthwiseConv2D) -> bool:
+    """oneDNN has no fast gradient for these, and takes up to 15 times as long as in float32."""
+    is_plain = not layer.use_bias and layer.activation is keras.activations.linear
+    is_slow = max(layer.kernel_size) > 3 or max(layer.strides) > 1
+    return is_plain and is_slow and layer.dilation_rate == (1, 1)
+
+
+def _depthwise(layer: layers.DepthwiseConv2D, x: tf.Tensor) -> tf.Tensor:
+    strides, padding = (1, *layer.strides, 1), layer.padding.upper()
+    wide, kernel = (tf.cast(one, tf.float32) for one in (x, layer.kernel.value))
+    return tf.cast(tf.nn.depthwise_conv2d(wide, kernel, strides, padding), x.dtype)
 
 
 def _upsample(layer: Upsample, x: tf.Tensor) -> tf.Tensor:

@@ -120,6 +120,8 @@ class Trainer:
                 if self._signal:
                     raise Interrupted(self._signal)
         finally:
+            # A traceback would keep them until Python exits, where closing them never returns.
+            shares.clear()
             hooks.on_train_end(state.history[-1] if state.history else None)
 
     def _epoch(self, shares: Shares, hooks: keras.callbacks.CallbackList) -> None:

@@ -11,8 +11,9 @@ from data_tools.class_matching import checked_changes
 from data_tools.classes import class_colours
 from data_tools.files import PathLike, Paths, as_paths
 from data_tools.images import Size
+from data_tools.sampling.scale import box_side
 from data_tools.splitting.splits import Split
-from marineseg.config.recipes import Settings
+from marineseg.config.recipes import DINOV2, Settings
 from marineseg.config.settings import apply_settings
 from marineseg.inference.frames import Source
 from marineseg.metrics.roles import class_roles, decide_roles, stated_roles
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     import keras
 
 SOURCES_OF_RESULTS = ("tensorflow", "keras", "numpy")
+# In pixels at the working size. A teacher finds the outline in a box that spans several patches.
+TAUGHT_BOX_SIDE = 64
 
 
 @dataclass(frozen=True)
@@ -100,9 +103,6 @@ def plan_new(request: Request) -> Plan:
         _check_teacher(teacher, dataset)
     footage, taught = as_paths(request.unlabelled), bool(request.teacher or is_default)
     unlabelled = unlabelled_sources(footage, dataset) if footage or taught else []
-    if unlabelled and not request.teacher:
-        teacher_weights = DINOV2_BY_WIDTH[384]
-    _fetch(weights if is_default else None, teacher_weights)
     if own is not None:
         asked = size_for_model(asked, own, dataset)
     split = checked_split(dataset, asked, seed, [run for run in (parent, teacher) if run])
@@ -110,6 +110,12 @@ def plan_new(request: Request) -> Plan:
     roles = decide_roles(dataset, inherited | stated_roles(dataset.classes, request.roles))
     by_class = class_roles(dataset.classes, roles)
     recipe = size_for_data(asked, dataset, split["train"], by_class)
+    has_large_boxes = box_side(dataset, split["train"], cast(Size, recipe.size)) > TAUGHT_BOX_SIDE
+    if not request.teacher and (unlabelled or (is_default and has_large_boxes)):
+        teacher_weights = DINOV2_BY_WIDTH[384]
+    if (teacher_weights or teacher) and "box_fill" not in request.settings:
+        recipe = recipe.model_copy(update={"box_fill": DINOV2.box_fill})
+    _fetch(weights if is_default else None, teacher_weights)
     card = Card(
         model=str(name),
         own_model=own is not None,

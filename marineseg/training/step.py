@@ -66,7 +66,7 @@ def make_step(
         logits, *sides = tf.nest.flatten(forward(inputs, training=True))
         loss = 0.0
         if masks.shape.rank == 4:
-            loss, masks = box_loss(masks, images, logits), masks[..., MASK]
+            loss, masks = box_loss(masks, images, logits, recipe.box_fill), masks[..., MASK]
         loss += segmentation_loss(masks, logits, recipe, partial)
         for layer, side in zip(side_outputs(network), sides, strict=True):
             loss += layer.weight * (

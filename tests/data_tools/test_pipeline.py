@@ -11,6 +11,7 @@ from data_tools.sampling.cache import FrameCache
 from data_tools.sampling.pipeline import training_batches
 from data_tools.sampling.sampler import Sampler
 from data_tools.sampling.scale import working_size
+from data_tools.storage import file_sizes
 from tests.support import save, scene, shape, view_of, write_labelme
 
 geometric = st.builds(Augmentation, st.booleans(), st.booleans(), st.floats(0, 1), st.floats(1, 2))
@@ -113,3 +114,9 @@ def test_close_ups_are_seen_whole_and_what_spans_the_frame_is_no_close_up(right,
     write_labelme(tmp_path / "a.json", [ship], np.zeros((1080, 1920), np.uint8))
     dataset = open_dataset(tmp_path)
     assert working_size(dataset, dataset.frames) == size
+
+
+def test_a_cached_file_that_vanishes_while_it_is_listed_is_left_out(tmp_path):
+    (tmp_path / "kept.raw").write_bytes(b"abc")
+    (tmp_path / "gone.raw").symlink_to(tmp_path / "nowhere")
+    assert file_sizes(tmp_path) == {tmp_path / "kept.raw": 3}

@@ -102,3 +102,16 @@ def test_a_disk_that_fills_keeps_the_last_checkpoint(harbour, whole):
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert len(Run.open("run").history) == 1
     assert_resumes_to(whole, harbour)
+
+
+def test_an_uncaught_error_in_training_lets_python_exit(harbour):
+    script = (
+        "import sys, keras; from tests.support import train_tiny\n"
+        "broken = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda *_: 1 / 0)\n"
+        "train_tiny(sys.argv[1], 'run', 'ca2hrnet-lite', callbacks=[broken])"
+    )
+    process = start("-c", script, harbour)
+    try:
+        assert "ZeroDivisionError" in process.communicate(timeout=240)[0]
+    finally:
+        process.kill()

@@ -163,3 +163,14 @@ def test_a_model_trains_alone_in_keras_fit():
     network.compile("adam", loss, jit_compile=False)
     losses = network.fit(IMAGES, MASKS, epochs=4, verbose=0).history["loss"]
     assert losses[-1] < losses[0]
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(5, 1), (3, 2)])
+def test_a_depthwise_convolution_trained_in_float32_keeps_its_result(kernel, stride):
+    layer = keras.layers.DepthwiseConv2D(
+        kernel, stride, "same", use_bias=False, dtype="mixed_bfloat16"
+    )
+    network = keras.Model(image := keras.Input((None, None, 3)), layer(image))
+    fused = with_fused_kernels(network)
+    assert fused.layers[-1] is not layer
+    assert_close(*(tf.cast(one(IMAGES), tf.float32) for one in (fused, network)), 0.02)

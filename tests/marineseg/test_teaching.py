@@ -18,12 +18,13 @@ from data_tools.sampling.guides import Guides
 from data_tools.sampling.sampler import Sampler
 from data_tools.splitting.held_out import HeldOut
 from data_tools.splitting.splits import split_dataset
+from data_tools.storage import cache_folder, file_sizes
 from marineseg.engines.opening import open_run
 from marineseg.evaluation.summary import summary
 from marineseg.training import features, teaching, unlabelled
 from marineseg.training.plan import Request, plan_new
 from tests.equations import assert_close
-from tests.support import save, scene, train_tiny, write_dinov2, write_harbour, write_video
+from tests.support import save, scene, train_tiny, write_coco, write_dinov2, write_harbour, write_video
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_dinov2_learns_thermal_frames_and_its_cache_changes_no_result(monkeypatc
     cached = features.reusing_features(whole)
     for _ in range(2):
         assert_close(cached.predict(frame).probabilities, expected)
-    assert sum(cached.features._stored().values()) <= 5000
+    assert sum(file_sizes(cache_folder("features")).values()) <= 5000
     # At the working size, since each runtime rounds a resized frame in its own way.
     frame = open_dataset(data)[0][0]
     expected = whole.predict(frame).probabilities
@@ -134,3 +135,15 @@ def test_with_no_footage_a_dinov2_run_labels_the_training_frames(harbour):
     teacher = train_tiny(harbour, "teacher", "dinov2", pretrained=weights, epochs=1, head_width=16)
     run = train_tiny(harbour, "run", "ca2hrnet-lite", teacher=teacher, epochs=1)
     assert len(list(run.taught_folder.glob("masks/*"))) == len(run.split_names["train"]) == 16
+
+
+@pytest.mark.parametrize(("side", "is_taught"), [(20, False), (90, True)])
+def test_the_default_route_has_large_boxes_outlined_by_a_teacher(side, is_taught, monkeypatch):
+    weights = str(write_dinov2("tiny.safetensors"))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: weights)
+    for part, seed in (("train", 0), ("val", 1)):
+        save(Path("data", part, f"{seed}.png"), scene(seed)[0])
+        write_coco(Path("data", part, "boxes.json"), {f"{seed}.png": [{"bbox": [2, 9, side, 20]}]})
+    config = plan_new(Request(None, "data", None, None, 0, False, None, {})).config
+    assert (config.model, bool(config.teacher_weights)) == ("mobilenet-lite", is_taught)
+    assert config.recipe.box_fill == (0.3 if is_taught else 0.6)
