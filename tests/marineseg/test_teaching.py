@@ -24,7 +24,15 @@ from marineseg.evaluation.summary import summary
 from marineseg.training import features, teaching, unlabelled
 from marineseg.training.plan import Request, plan_new
 from tests.equations import assert_close
-from tests.support import save, scene, train_tiny, write_coco, write_dinov2, write_harbour, write_video
+from tests.support import (
+    save,
+    scene,
+    train_tiny,
+    write_coco,
+    write_dinov2,
+    write_harbour,
+    write_video,
+)
 
 
 @pytest.mark.parametrize(
