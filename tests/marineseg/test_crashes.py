@@ -107,7 +107,7 @@ def test_a_disk_that_fills_keeps_the_last_checkpoint(harbour, whole):
 def test_an_uncaught_error_in_training_lets_python_exit(harbour):
     script = (
         "import sys, keras; from tests.support import train_tiny\n"
-        "broken = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda *_: 1 / 0)\n"
+        "broken = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda _, logs: 1 / 0)\n"
         "train_tiny(sys.argv[1], 'run', 'ca2hrnet-lite', callbacks=[broken])"
     )
     process = start("-c", script, harbour)
