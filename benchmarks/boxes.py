@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 import marineseg
+from marineseg.cli.options import parse_pairs
 from marineseg.display.tables import percent
 
 
@@ -27,7 +28,7 @@ def reduce_to_boxes(file: Path) -> None:
 
 
 def main(data: str, split: str, *changes: str) -> None:
-    settings: dict[str, Any] = dict(change.split("=") for change in changes)
+    settings: dict[str, Any] = parse_pairs(changes, "KEY=VALUE")
     with tempfile.TemporaryDirectory() as scratch:
         boxes = shutil.copytree(data, Path(scratch, "boxes"), copy_function=shutil.copyfile)
         for file in boxes.rglob("labels/**/*.txt"):

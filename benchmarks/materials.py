@@ -21,6 +21,7 @@ from data_tools.levels import conform
 from data_tools.simulate import scenario_folder
 from data_tools.splitting.splits import split_dataset
 from data_tools.storage import write_json
+from marineseg.exporting.parity import spread
 from marineseg.metrics.pixels import confusion, pixel_scores
 from marineseg.models.registry import MODELS, build_model
 from marineseg.runs.card import Card
@@ -70,7 +71,7 @@ def mask_folders(out: str, data: str, labels: int | None) -> None:
     Path(out, "classes.txt").write_text("\n".join(dataset.classes))
     for part, frames in split_dataset(dataset).items():
         count = labels if labels and part == "train" else len(frames)
-        kept = np.linspace(0, len(frames) - 1, count).astype(int)
+        kept = spread(range(len(frames)), count)
         images, masks = (Path(out, kind, part) for kind in ("images", "masks"))
         for folder in (images, masks):
             folder.mkdir(parents=True)

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import marineseg
+from marineseg.cli.options import parse_pairs
 from marineseg.display.tables import Table, percent
 
 
 def validation_score(model: str, data: str, changes: list[str], pretrained: bool) -> float:
-    settings: dict[str, Any] = dict(change.split("=") for change in changes)
+    settings: dict[str, Any] = parse_pairs(changes, "KEY=VALUE")
     with tempfile.TemporaryDirectory() as scratch:
         run = marineseg.train(
             model, data, out=Path(scratch, "run"), pretrained=pretrained, **settings

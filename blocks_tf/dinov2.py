@@ -143,7 +143,7 @@ def _block_modules(width: int) -> dict[str, Any]:
 
 
 def _gelu(x: Tensor) -> Tensor:
-    """TensorFlow's own goes through erfc, which takes half of the encoder's time on a CPU."""
+    """TensorFlow's own goes through erfc, which is several times slower on a CPU."""
     wide = ops.cast(x, "float32")
     return ops.cast((wide * 0.5) * (ops.erf(wide * 0.5**0.5) + 1.0), x.dtype)
 

@@ -39,13 +39,15 @@ def synchronise_norms(network: keras.Model) -> None:
             layer.synchronized = True
 
 
+def sees_batches(config: RunConfig) -> bool:
+    """Whether a teacher does. DINOv2 needs whole frames, and is far too slow for it."""
+    return bool(config.teacher) and Run.open(str(config.teacher)).config.model != TEACHER
+
+
 def teacher_network(config: RunConfig) -> keras.Model | None:
-    if not config.teacher:
+    if not sees_batches(config):
         return None
-    run = Run.open(config.teacher)
-    if run.config.model == TEACHER:
-        # It needs whole frames, and is far too slow to see every batch.
-        return None
+    run = Run.open(str(config.teacher))
     network = _build(run.config, config)
     weights.load_run(network, run, config)
     return simplified(network)

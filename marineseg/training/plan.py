@@ -71,17 +71,7 @@ class Plan:
 
 
 def plan_new(request: Request) -> Plan:
-    parent = Run.open(request.init) if request.init else None
-    teacher_weights = _teacher_weights(request.teacher)
-    teacher = Run.open(request.teacher) if request.teacher and not teacher_weights else None
-    own = request.own_model
-    for run in filter(None, (parent, teacher)):
-        if run.config.own_model or (own and run is parent):
-            raise InputError(
-                f"--init and --teacher work only between the models of `marineseg models`, so "
-                f"{run.path} cannot be used here. Open its model.keras with "
-                "marineseg.load_network, and pass that to marineseg.train."
-            )
+    (parent, teacher), own = _earlier_runs(request), request.own_model
     name = getattr(own, "name", request.model) or (parent.config.model if parent else None)
     is_default = not name and bool(request.data or request.scenario)
     name = STUDENT if is_default else name
@@ -111,8 +101,8 @@ def plan_new(request: Request) -> Plan:
     by_class = class_roles(dataset.classes, roles)
     recipe = size_for_data(asked, dataset, split["train"], by_class)
     has_large_boxes = box_side(dataset, split["train"], cast(Size, recipe.size)) > TAUGHT_BOX_SIDE
-    if not request.teacher and (unlabelled or (is_default and has_large_boxes)):
-        teacher_weights = DINOV2_BY_WIDTH[384]
+    needs_teacher = unlabelled or (is_default and has_large_boxes)
+    teacher_weights = _teacher_weights(request.teacher or (TEACHER if needs_teacher else None))
     if (teacher_weights or teacher) and "box_fill" not in request.settings:
         recipe = recipe.model_copy(update={"box_fill": DINOV2.box_fill})
     _fetch(weights if is_default else None, teacher_weights)
@@ -207,6 +197,21 @@ def plan_resumed(run: Run, request: Request) -> Plan:
     footage = as_paths(request.unlabelled or config.unlabelled)
     unlabelled = unlabelled_sources(footage, dataset) if is_waiting else []
     return Plan(config, dataset, split, resumes=True, unlabelled=unlabelled)
+
+
+def _earlier_runs(request: Request) -> tuple[Run | None, Run | None]:
+    """The run to fine-tune, and the run that teaches."""
+    parent = Run.open(request.init) if request.init else None
+    is_run = not _teacher_weights(request.teacher)
+    teacher = Run.open(request.teacher) if request.teacher and is_run else None
+    for run in filter(None, (parent, teacher)):
+        if run.config.own_model or (request.own_model and run is parent):
+            raise InputError(
+                f"--init and --teacher work only between the models of `marineseg models`, so "
+                f"{run.path} cannot be used here. Open its model.keras with "
+                "marineseg.load_network, and pass that to marineseg.train."
+            )
+    return parent, teacher
 
 
 def _check_parent(parent: Run, request: Request) -> None:

@@ -18,7 +18,7 @@ from marineseg.runtime.startup import log
 from marineseg.training import unlabelled
 from marineseg.training.auto_size import size_for_data
 from marineseg.training.lessons import Lessons
-from marineseg.training.networks import teacher_engine
+from marineseg.training.networks import sees_batches, teacher_engine
 from marineseg.training.plan import Plan
 from marineseg.training.progress import Stage
 
@@ -38,7 +38,7 @@ def is_taught(plan: Plan, run: Run) -> bool:
     config = plan.config
     if config.teacher_weights or plan.unlabelled or run.taught_folder.exists():
         return True
-    return bool(config.teacher) and Run.open(str(config.teacher)).config.model == TEACHER
+    return bool(config.teacher) and not sees_batches(config)
 
 
 def teach(plan: Plan, run: Run, stage: Stage, fit: Callable[[Plan, Run, Stage], None]) -> None:
