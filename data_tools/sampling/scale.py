@@ -23,8 +23,13 @@ LARGE_OBJECT_SHARE = 0.2
 LARGEST_WHOLE_FRAME = 320 * 320
 
 
-def working_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:
-    """That of the largest set, unless the small objects of another need a larger one."""
+def working_size(
+    dataset: Dataset, frames: Sequence[Frame], whole_area: int = LARGEST_WHOLE_FRAME
+) -> Size:
+    """That of the largest set, unless the small objects of another need a larger one.
+
+    Frames that must be seen whole are shrunk to `whole_area`.
+    """
     by_set = defaultdict(list)
     for frame in frames:
         by_set[frame.set_id].append(frame)
@@ -32,7 +37,7 @@ def working_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:
     for own in by_set.values() if len(by_set) > 1 else ():
         if small_object_side(dataset, own, size) < SMALL_OBJECT_PIXELS:
             size = max(size, _suited_size(dataset, own), key=math.prod)
-    scale = min(math.sqrt(LARGEST_WHOLE_FRAME / math.prod(size)), 1)
+    scale = min(math.sqrt(whole_area / math.prod(size)), 1)
     whole = int(size[0] * scale), int(size[1] * scale)
     if box_side(dataset, frames, size) > LARGE_BOX_PIXELS or _are_close_ups(dataset, frames, whole):
         return whole

@@ -70,7 +70,9 @@ class Recipe(Settings):
     batch_size: PositiveInt | None = _setting(
         None, "Crops in a step, over all devices. By default `step_pixels` decides, from 4 to 32."
     )
-    step_pixels: PositiveInt = _setting(2**17, "Pixels in a step, where `batch_size` is not given.")
+    step_pixels: PositiveInt = _setting(
+        2**17, "Pixels in a step, where `batch_size` is not given. A close-up takes at most half."
+    )
     optimizer: Literal["adamw", "muon", "sgd"] = _setting(
         "adamw",
         "SGD has momentum 0.9. Muon orthogonalises each kernel's step, in blocks of 64 rows if "
@@ -156,10 +158,10 @@ DINOV2 = LITE.model_copy(
 )
 
 # Muon suits short runs from random weights.
-FULL_SIZE = Recipe(optimizer="muon", schedule="poly")
+FULL_SIZE = Recipe(optimizer="muon", learning_rate=0.006, schedule="poly", weather=0.3)
 
 # For CGSegNet and the baselines, and for every row of a table.
-SHARED = FULL_SIZE.model_copy(update={"clutter": 0.2})
+SHARED = FULL_SIZE.model_copy(update={"learning_rate": 0.003, "clutter": 0.2})
 
 _PLAIN = Recipe(
     minutes=None,

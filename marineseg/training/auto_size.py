@@ -18,7 +18,9 @@ FEWEST_CROPS, MOST_CROPS = 4, 32
 def size_for_data(
     recipe: Recipe, dataset: Dataset, frames: Sequence[Frame], roles: Roles
 ) -> Recipe:
-    height, width = recipe.size or working_size(dataset, frames)
+    # A heavy model gains more from further steps than from detail.
+    whole_area = min(LARGEST_WHOLE_FRAME, recipe.step_pixels // 2)
+    height, width = recipe.size or working_size(dataset, frames, whole_area)
     size = max(height, MIN_SIDE), max(width, MIN_SIDE)
     rows, columns = recipe.crop or _suited_crop(dataset, frames, size, roles)
     crop = min(rows, size[0]), min(columns, size[1])

@@ -114,6 +114,7 @@ def test_close_ups_are_seen_whole_and_what_spans_the_frame_is_no_close_up(right,
     write_labelme(tmp_path / "a.json", [ship], np.zeros((1080, 1920), np.uint8))
     dataset = open_dataset(tmp_path)
     assert working_size(dataset, dataset.frames) == size
+    assert working_size(dataset, dataset.frames, 90 * 160) == ((90, 160) if right < 1920 else size)
 
 
 def test_a_cached_file_that_vanishes_while_it_is_listed_is_left_out(tmp_path):
