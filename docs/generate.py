@@ -25,8 +25,10 @@ PUBLIC = [
 # Of a class, only these members are public.
 MEMBERS = {
     "marineseg.Run": "open config metrics history split_names model_file saved_model",
-    "marineseg.Predictor": "predict",
-    "marineseg.Prediction": "probabilities objects overlay uncertainty",
+    "marineseg.Predictor": "predict stream",
+    "marineseg.Prediction": (
+        "probabilities objects shore water_edge overlay uncertainty to_supervision"
+    ),
 }
 RECIPES = {
     "HRNets": MODELS["ca2hrnet"].default,

@@ -1,6 +1,7 @@
 """Segmentation of maritime camera images. Importing this package does not load TensorFlow."""
 
 from data_tools import InputError
+from marineseg.config.camera import Camera
 from marineseg.config.recipes import Recipe
 from marineseg.engines.prediction import Prediction
 from marineseg.evaluation.api import evaluate
@@ -30,6 +31,7 @@ __all__ = [
     "load_network",
     "Run",
     "Recipe",
+    "Camera",
     "Predictor",
     "Prediction",
     "InputError",

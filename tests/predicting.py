@@ -5,13 +5,13 @@
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
 from unittest import mock
 
 import av
 import numpy as np
 
 import marineseg
+from marineseg import Prediction
 from marineseg.cli import main
 from tests.support import card, scene
 
@@ -19,24 +19,34 @@ FRAMES = [scene(seed)[0] for seed in range(100, 120)]
 CARD = card(classes=("water", "ship"), size=(64, 96))
 
 
-class BrightIsShip:
+class Level(Prediction):
     """Its overlay is the frame itself, and its one object holds the frame's mean level."""
 
-    engine = SimpleNamespace(name="stand-in", card=CARD)
+    @property
+    def overlay(self):
+        return np.broadcast_to(self.frame, (*self.mask.shape, 3)).astype(np.uint8, order="C")
 
-    def predict(self, frame, tta=False):
-        overlay = np.broadcast_to(frame, (*frame.shape[:2], 3)).astype(np.uint8, order="C")
-        return SimpleNamespace(
-            mask=(overlay[..., 0] > 200).view(np.uint8),
-            overlay=overlay,
-            objects=[{"level": float(frame.mean())}],
-            uncertainty=0.1,
-            card=CARD,
-        )
+    @property
+    def objects(self):
+        return [{"level": float(self.frame.mean())}]
 
 
-def stand_in():
-    return mock.patch("marineseg.inference.api.load", lambda *_, **__: BrightIsShip())
+class BrightIsShip:
+    name = "stand-in"
+
+    def __init__(self, card=CARD, result=Level):
+        self.card, self.result = card, result
+
+    def predict(self, frame):
+        mask = (np.atleast_3d(frame)[..., 0] > 200).view(np.uint8)
+        return self.result(frame, mask, np.float32([9 - 9 * mask, 9 * mask]), self.card)
+
+
+def stand_in(**options):
+    def load(*_, camera=None, **__):
+        return marineseg.Predictor(BrightIsShip(**options), camera)
+
+    return mock.patch("marineseg.inference.api.load", load)
 
 
 def predict(inputs, out="out", **options):

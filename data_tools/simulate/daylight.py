@@ -53,9 +53,9 @@ def write_take(folder: Path, seed: int, scenario: str, take: int) -> None:
     conditions = CONDITIONS[scenario]
     horizon = int(random.uniform(0.38, 0.55) * HEIGHT)
     mist = np.float32(random.uniform(180, 215)) + np.array([-7, 0, 7], np.float32)
-    setting, slopes = _setting(random, conditions, horizon, mist)
+    setting, slopes = paint_setting(random, conditions, horizon, mist)
     ripple = np.clip(0.45 - 0.2 * conditions.swell * slopes, 0, 1) / (1 + conditions.swell / 2)
-    fleet = _fleet(random, conditions, horizon, mist)
+    fleet = launch_fleet(random, conditions, horizon, mist)
     folder = folder / SPLIT_CYCLE[take % len(SPLIT_CYCLE)]
     folder.mkdir(exist_ok=True)
     for moment in range(FRAMES_PER_TAKE):
@@ -64,14 +64,14 @@ def write_take(folder: Path, seed: int, scenario: str, take: int) -> None:
             left = vessel.left + moment * vessel.speed
             rows, columns, silhouette = moor(image, vessel.sprite, left, vessel.waterline, ripple)
             mask[rows, columns] |= silhouette
-            _wake(image, vessel, left, slopes, mist + 30)
+            paint_wake(image, vessel, left, slopes, mist + 30)
         path = folder / f"take{take:03d}_{moment}.jpg"
-        Image.fromarray(_through_camera(random, image, conditions)).save(path, quality=88)
+        Image.fromarray(through_camera(random, image, conditions)).save(path, quality=88)
         shapes = mask_to_shapes(mask, (BACKGROUND, "ship"))
         write_labelme(path.with_suffix(".json"), shapes, path.name, (HEIGHT, WIDTH), False)
 
 
-def _setting(
+def paint_setting(
     random: Generator, conditions: Conditions, horizon: int, mist: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sky, coast and sea, and the sea's slope at each pixel."""
@@ -113,7 +113,7 @@ def _coast(random: Generator, sky: np.ndarray, mist: np.ndarray) -> None:
     blend(band, land, np.clip(ridge - np.arange(len(band))[::-1, None] - 1, 0, 1))
 
 
-def _fleet(
+def launch_fleet(
     random: Generator, conditions: Conditions, horizon: int, mist: np.ndarray
 ) -> list[Vessel]:
     """The take's vessels, the farthest first."""
@@ -146,7 +146,7 @@ def _fleet(
     return sorted(fleet, key=lambda vessel: vessel.waterline)
 
 
-def _wake(
+def paint_wake(
     image: np.ndarray, vessel: Vessel, left: int, slopes: np.ndarray, foam: np.ndarray
 ) -> None:
     length = vessel.sprite.cover.shape[1]
@@ -160,7 +160,11 @@ def _wake(
     blend(image[area], foam, np.clip(trail * spread * (0.9 + 0.45 * slopes[area]), 0, 1))
 
 
-def _through_camera(random: Generator, image: np.ndarray, conditions: Conditions) -> np.ndarray:
+def through_camera(
+    random: Generator, image: np.ndarray, conditions: Conditions, exposure: float | None = None
+) -> np.ndarray:
     image = cv2.GaussianBlur(image, (5, 5), 0.55 + conditions.haze).view(np.float32)
     image += (2.5 * random.standard_normal((HEIGHT, WIDTH), np.float32))[..., None]
-    return (image * np.float32(random.uniform(0.88, 1.08))).clip(0, 255).astype(np.uint8)
+    return (
+        (image * np.float32(exposure or random.uniform(0.88, 1.08))).clip(0, 255).astype(np.uint8)
+    )

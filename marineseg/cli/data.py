@@ -7,7 +7,8 @@ from typer import Option
 
 import marineseg
 from data_tools import InputError
-from marineseg.cli.options import Classes, Roles, argument, parse_pairs, refuse_unread
+from marineseg.cli.options import Classes, Roles, argument, parse_pairs
+from marineseg.inference.frames import refuse_unread
 
 
 def frames(

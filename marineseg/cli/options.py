@@ -108,8 +108,3 @@ def parse_settings(
             raise InputError(f"{key} is not a setting. Give it as --{key}.")
         settings[key.replace("-", "_")] = value
     return settings | {key: value for key, value in flags.items() if value is not None}
-
-
-def refuse_unread(failures: Sequence[str]) -> None:
-    if failures:
-        raise InputError("\n  ".join(["Some inputs were not read whole:", *failures]))

@@ -14,10 +14,10 @@ from marineseg.cli.options import (
     Roles,
     argument,
     parse_pairs,
-    refuse_unread,
 )
 from marineseg.engines.formats import FORMATS
 from marineseg.evaluation.summary import summary
+from marineseg.inference.frames import refuse_unread
 
 
 def evaluate(
@@ -85,6 +85,11 @@ def predict(
     tta: Annotated[bool, Option("--tta", help="Average over flips and scales (slower).")] = False,
     object_threshold: ObjectThreshold = None,
     roles: Roles = None,
+    camera: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="YAML or JSON with `field_of_view` and polygons to `ignore`."),
+    ] = None,
+    show: Annotated[bool, Option("--show", help="Serve a live view to this machine.")] = False,
 ) -> None:
     """Segment images, videos, streams or cameras.
 
@@ -102,6 +107,8 @@ def predict(
         tta=tta,
         object_threshold=object_threshold,
         roles=parse_pairs(roles, "--role CLASS=ROLE"),
+        camera=camera,
+        show=show,
     )
     print(outcome)
     refuse_unread(outcome.failures)

@@ -1,11 +1,12 @@
 """`marineseg.predict`: files, videos and live sources in, result files out."""
 
 import os
-import threading
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,37 +15,42 @@ from tqdm import tqdm
 from data_tools import InputError
 from data_tools.files import PathLike
 from data_tools.formats.masks.files import check_replaceable
-from marineseg.engines.prediction import Prediction
-from marineseg.inference.predictor import Predictor, load
+from marineseg.config.camera import Camera
+from marineseg.inference.predictor import load
 from marineseg.metrics.objects import describe_threshold
 from marineseg.metrics.roles import describe_roles
-from marineseg.runtime.prefetching import prefetch
 from marineseg.runtime.signals import caught_signals
 from marineseg.runtime.startup import log
 
 if TYPE_CHECKING:
-    from marineseg.inference.frames import InputFrame, Source
     from marineseg.inference.outputs.folder import OutputFolder
     from marineseg.inference.outputs.writers import Writer
 
 KINDS = ("masks", "overlays", "labelme", "objects", "video", "coco", "yolo")
 FOR_IMAGES = ("masks", "overlays", "objects")
 FOR_VIDEO = ("video", "objects")
+TRACKED = ("overlays", "objects", "video")
 
 
 @dataclass
 class Outcome:
-    """`failures` names each input that could not be read whole, with the cause."""
+    """`failures` names each input that could not be read whole, with the cause.
+
+    `health` counts the frames in each state.
+    """
 
     out: Path
     engine: str
     frames: int = 0
     seconds: float = 0.0
     failures: list[str] = field(default_factory=list)
+    health: Counter[str] = field(default_factory=Counter)
 
     def __str__(self) -> str:
         rate = self.frames / max(self.seconds, 1e-9)
-        return f"{self.frames} frames at {rate:.1f} a second on {self.engine}, into {self.out}"
+        states = ", ".join(f"{count} {state}" for state, count in self.health.most_common())
+        speed = f"{self.frames} frames at {rate:.1f} a second on {self.engine}, into {self.out}"
+        return f"{speed}\nHealth: {states}" if states else speed
 
 
 def predict(
@@ -58,6 +64,8 @@ def predict(
     tta: bool = False,
     object_threshold: float | None = None,
     roles: Mapping[str, str] | None = None,
+    camera: Camera | PathLike | None = None,
+    show: bool = False,
 ) -> Outcome:
     """Segments every frame of `inputs`. Decoding, inference and writing overlap.
 
@@ -72,6 +80,8 @@ def predict(
         object_threshold: The confidence that a small object needs to be listed, in place of the
             model's own. Masks do not depend on it.
         roles: The role of some classes by name, in place of the model's own.
+        camera: A `Camera`, or a YAML or JSON file of one.
+        show: Serve a live view to a browser on this machine, at an address that is logged.
 
     >>> outcome = marineseg.predict("runs/first", "harbour.mp4", "results")
     >>> outcome.frames, outcome.failures
@@ -80,6 +90,8 @@ def predict(
     from marineseg.inference.inputs import find_sources
     from marineseg.inference.outputs.folder import OutputFolder
     from marineseg.inference.outputs.ledger import reserved_names
+    from marineseg.inference.outputs.live_view import live_view
+    from marineseg.inference.watch import results
 
     out = Path(out)
     if unknown := set(write or ()) - set(KINDS):
@@ -106,7 +118,7 @@ def predict(
     for source, kinds in wanted.items():
         if "masks" in kinds:
             check_replaceable(folder.file("masks", source.frame_stem(0)))
-    predictor = load(model, object_threshold=object_threshold, roles=roles)
+    predictor = load(model, object_threshold=object_threshold, roles=roles, camera=camera)
     card = predictor.engine.card
     if any("objects" in kinds for kinds in wanted.values()):
         log.info("%s", describe_roles(card.class_roles.by_name))
@@ -117,52 +129,22 @@ def predict(
     with reserved_names(folder, wanted) as named, caught_signals() as signals, ExitStack() as stack:
         used = {kind for kinds in named.values() for kind in kinds}
         writers = {kind: stack.enter_context(closing(_writer(kind, folder, pick))) for kind in used}
-        results = _results(predictor, list(named), every, tta, outcome.failures, signals)
-        stack.enter_context(closing(results))
+        view = stack.enter_context(live_view()) if show else None
+        tracks, segment = show or not used.isdisjoint(TRACKED), partial(predictor.predict, tta=tta)
+        pairs = results(segment, card.size, list(named), every, outcome.failures, signals, tracks)
+        stack.enter_context(closing(pairs))
         total = len(sources) if all(source.kind == "image" for source in sources) else None
         for frame, prediction in tqdm(
-            results, total=total, unit=" frames", disable=None, leave=False
+            pairs, total=total, unit=" frames", disable=None, leave=False
         ):
             for kind in named[frame.source]:
                 writers[kind].write(frame, prediction)
+            if view:
+                view.show(prediction)
             outcome.frames += 1
+            outcome.health[prediction.health] += 1
     outcome.seconds = time.perf_counter() - started
     return outcome
-
-
-def _results(
-    predictor: Predictor,
-    sources: Sequence["Source"],
-    every: int,
-    tta: bool,
-    failures: list[str],
-    signals: Sequence[int],
-) -> Generator[tuple["InputFrame", Prediction], None, None]:
-    """Each frame with its prediction, until the sources end or a signal comes."""
-    from marineseg.inference.sources.reading import read_frames
-
-    closed = threading.Event()
-
-    def stopped() -> bool:
-        return bool(signals) or closed.is_set()
-
-    frames = prefetch(
-        read_frames(sources, every, predictor.engine.card.size, failures, stopped),
-        droppable=lambda frame: frame.live and frame.gap is None,
-        stopped=stopped,
-    )
-    results = prefetch((frame, predictor.predict(frame.pixels, tta)) for frame in frames)
-    source, live = sources[0], not sources[0].is_file
-    with closing(results):
-        try:
-            for frame, prediction in results:
-                source, live = frame.source, frame.live
-                yield frame, prediction
-        finally:
-            closed.set()
-    # A signal is how a live source ends, but it leaves a recording unfinished.
-    if signals and not live:
-        failures.append(f"{source.name}: stopped on request, before any later input.")
 
 
 def _writer(kind: str, folder: "OutputFolder", pick: int | None) -> "Writer":

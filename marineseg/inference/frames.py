@@ -1,5 +1,6 @@
 """An input of `predict`, and a frame of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
@@ -7,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from data_tools import InputError
 from marineseg.inference.addresses import public_name
 
 Kind = Literal["image", "stack", "video", "stream", "camera"]
@@ -66,3 +68,8 @@ class InputFrame:
     @property
     def live(self) -> bool:
         return self.received is not None
+
+
+def refuse_unread(failures: Sequence[str]) -> None:
+    if failures:
+        raise InputError("\n  ".join(["Some inputs were not read whole:", *failures]))

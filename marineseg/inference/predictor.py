@@ -1,20 +1,30 @@
 """`marineseg.load`: a model that segments arrays."""
 
+import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from data_tools import InputError
 from data_tools.files import PathLike
+from marineseg.config.camera import Camera
 from marineseg.engines.engine import Engine
 from marineseg.engines.formats import recognise
 from marineseg.engines.opening import open_engine
 from marineseg.engines.prediction import Prediction
 from marineseg.exporting.engine_cache import cached_engine
+from marineseg.inference.frames import refuse_unread
 from marineseg.inference.tta import predict_augmented
+from marineseg.metrics.health import doubt, is_blind
+from marineseg.metrics.logits import argmax
 from marineseg.runs.folder import Run
+
+# In logits: enough that a probability is zero in float32.
+RULED_OUT = 200
 
 
 class Predictor:
@@ -25,8 +35,9 @@ class Predictor:
         colours: The RGB colour of each class in masks and overlays.
     """
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, camera: Camera | None = None) -> None:
         self.engine = engine
+        self.camera = camera or Camera()
         self.classes = engine.card.classes
         self.colours = engine.card.colours
         # The runtimes reuse their buffers from call to call.
@@ -49,7 +60,44 @@ class Predictor:
                 "uint16 levels, shaped [height, width] or [height, width, 1, 3 or 4]."
             )
         with self._turn:
-            return predict_augmented(self.engine, frame) if tta else self.engine.predict(frame)
+            result = predict_augmented(self.engine, frame) if tta else self.engine.predict(frame)
+        return _with_health(replace(result, camera=self.camera))
+
+    def stream(self, source: PathLike | int, every: int = 1) -> Generator[Prediction, None, None]:
+        """Yields the result for each frame of a video, folder, stream URL or camera number.
+
+        They are those of `marineseg.predict`, with tracks. A live source drops the frames that you
+        are too slow for. What could not be read raises `InputError` after the last frame.
+
+        >>> results = marineseg.load("runs/first").stream("harbour.mp4", every=4)
+        >>> [(result.time, result.mask.shape) for result in results]
+        [(0.0, (64, 96)), (0.4, (64, 96)), (0.8, (64, 96))]
+        """
+        from marineseg.inference.inputs import find_sources
+        from marineseg.inference.outputs.folder import OutputFolder
+        from marineseg.inference.watch import results
+
+        if every < 1:
+            raise InputError("`every` takes a number from 1 up.")
+        sources = find_sources([str(source)], OutputFolder(Path(os.devnull)))
+        failures: list[str] = []
+        pairs = results(self.predict, self.engine.card.size, sources, every, failures)
+        with closing(pairs):
+            yield from (prediction for _, prediction in pairs)
+        refuse_unread(failures)
+
+
+def _with_health(result: Prediction) -> Prediction:
+    roles, usual = result.card.class_roles, result.card.usual_doubt
+    if not is_blind(result.frame):
+        is_familiar = usual is None or doubt(result.logits) <= usual
+        return result if is_familiar else replace(result, health="unfamiliar")
+    if roles.has_water:
+        # A network takes a black frame for open water.
+        logits = np.array(result.logits)
+        logits[roles.ids("water")] = logits.min() - RULED_OUT
+        result = replace(result, mask=argmax(logits), logits=logits)
+    return replace(result, health="blind")
 
 
 def load(
@@ -57,15 +105,19 @@ def load(
     *,
     object_threshold: float | None = None,
     roles: Mapping[str, str] | None = None,
+    camera: Camera | PathLike | None = None,
 ) -> Predictor:
     """Opens an export in its own runtime, or a run folder in the fastest that keeps its result.
 
-    `object_threshold` and `roles` replace those that were stored with the model.
+    `object_threshold` and `roles` replace those that were stored with the model. `camera` is a
+    `Camera`, or a YAML or JSON file of one.
 
     >>> marineseg.load("runs/first", object_threshold=0.8).classes
     ('obstacle', 'water', 'sky')
     """
+    if camera is not None and not isinstance(camera, Camera):
+        camera = Camera.read(camera)
     kind, path = recognise(Path(model))
     engine = cached_engine(Run(path)) if kind == "run" else open_engine(path)
     engine.card = engine.card.adjusted(roles, object_threshold)
-    return Predictor(engine)
+    return Predictor(engine, camera)

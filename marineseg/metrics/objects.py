@@ -26,6 +26,8 @@ class Region:
     area: int
     is_small: bool
     confidence: float = 1.0
+    is_shore: bool = False
+    track: int | None = None
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -45,28 +47,39 @@ def is_small(area: float, length: float, frame_area: int) -> bool:
     return area < min(SMALL_SHARE * frame_area, SMALL_AREA) and length < SMALL_SIDE
 
 
+def among(mask: np.ndarray, class_ids: Sequence[int]) -> np.ndarray:
+    table = np.zeros(256, np.uint8)
+    table[list(class_ids)] = 1
+    return cv2.LUT(mask, table).view(bool)
+
+
 def find_regions(
     mask: np.ndarray, class_ids: Sequence[int], logits: Logits | None = None
 ) -> Iterator[Region]:
     """With `logits`, each region's confidence is its class's mean probability in it."""
     for class_id in class_ids:
-        of_class = (mask == class_id).view(np.uint8)
-        left, top, across, down = cv2.boundingRect(of_class)
-        if not across:
-            continue
-        window = np.s_[top : top + down, left : left + across]
-        _, pieces, stats, _ = cv2.connectedComponentsWithStats(of_class[window])
-        totals = stats[:, cv2.CC_STAT_AREA]
-        if logits is not None:
-            inside = pieces > 0
-            probabilities = softmax([of_class[window][inside] for of_class in logits])[class_id]
-            totals = np.bincount(pieces[inside], probabilities)
-        for number, (x, y, width, height, area) in enumerate(stats[1:].tolist(), start=1):
-            pixels = pieces[y : y + height, x : x + width] == number
-            confidence = round(float(totals[number] / area), 4)
-            box = left + x, top + y, width, height
-            small = is_small(area, max(width, height), mask.size)
-            yield Region(class_id, box, pixels, area, small, confidence)
+        yield from connected_regions(mask == class_id, class_id, logits)
+
+
+def connected_regions(
+    of_class: np.ndarray, class_id: int, logits: Logits | None = None
+) -> Iterator[Region]:
+    left, top, across, down = cv2.boundingRect(of_class.view(np.uint8))
+    if not across:
+        return
+    window = np.s_[top : top + down, left : left + across]
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(of_class[window].view(np.uint8))
+    totals = stats[:, cv2.CC_STAT_AREA]
+    if logits is not None:
+        inside = pieces > 0
+        probabilities = softmax([one[window][inside] for one in logits])[class_id]
+        totals = np.bincount(pieces[inside], probabilities)
+    for number, (x, y, width, height, area) in enumerate(stats[1:].tolist(), start=1):
+        pixels = pieces[y : y + height, x : x + width] == number
+        confidence = round(float(totals[number] / area), 4)
+        box = left + x, top + y, width, height
+        small = is_small(area, max(width, height), of_class.size)
+        yield Region(class_id, box, pixels, area, small, confidence)
 
 
 def object_counts(

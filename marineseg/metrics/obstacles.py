@@ -1,11 +1,11 @@
 """Obstacle-level scores after the LaRS benchmark. Connected regions stand in for objects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
-from marineseg.metrics.objects import Region, find_regions, object_counts
+from marineseg.metrics.objects import Region, among, find_regions, object_counts
 from marineseg.metrics.roles import Roles
 
 FOUND_COVERAGE = 0.7
@@ -21,7 +21,7 @@ class Obstacles:
         self.roles = roles
         self.objects = list(find_regions(truth, roles.ids("object")))
         self._water, self._static, self._moving = (
-            _among(truth, roles.ids(role)) for role in ("water", "static", "object")
+            among(truth, roles.ids(role)) for role in ("water", "static", "object")
         )
         self._open_water = ~_dilate(~self._water, WATER_EROSION)
 
@@ -63,10 +63,6 @@ class Obstacles:
         said_water = np.isin(said, roles.ids("water"))
         right = np.where(is_water, said_water, np.isin(said, roles.ids("static", "object")))
         return int(right.sum()), len(right)
-
-
-def _among(mask: np.ndarray, class_ids: Sequence[int]) -> np.ndarray:
-    return cv2.LUT(mask, np.isin(np.arange(256), class_ids).view(np.uint8)).view(bool)
 
 
 def _dilate(region: np.ndarray, side: int) -> np.ndarray:

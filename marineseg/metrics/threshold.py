@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from marineseg.metrics.boxes import Boxes
+from marineseg.metrics.listing import list_objects
 from marineseg.metrics.objects import Region
 from marineseg.metrics.obstacles import Obstacles
+from marineseg.metrics.roles import Roles
 
 THRESHOLDS = (0.0, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9)
 # The share of each class's labelled objects that a threshold may lose.
@@ -16,9 +18,10 @@ MIN_SMALL_OBJECTS = 10
 
 
 def choose_threshold(
-    frames: Iterable[tuple[Obstacles | Boxes, Sequence[Region]]], classes: Sequence[str]
+    frames: Iterable[tuple[Obstacles | Boxes, Sequence[Region]]], roles: Roles
 ) -> float:
-    """The lowest with the best object F1 within the limit. `classes` are those made of objects."""
+    """The lowest with the best object F1 within the limit. `roles` are the model's."""
+    classes = [roles.classes[class_id] for class_id in roles.ids("object")]
     labelled, small = np.zeros((2, len(classes)), int)
     found = np.zeros((len(THRESHOLDS), len(classes)), int)
     false_alarms = np.zeros(len(THRESHOLDS), int)
@@ -31,11 +34,11 @@ def choose_threshold(
         np.add.at(small, ids, [region.is_small for region in obstacles.objects])
         by_count: dict[int, tuple[list[bool], int]] = {}
         for index, threshold in enumerate(THRESHOLDS):
-            listed = [region for region in regions if region.passes(threshold)]
-            if len(listed) not in by_count:
-                by_count[len(listed)] = obstacles.match(listed)
-            np.add.at(found[index], ids, by_count[len(listed)][0])
-            false_alarms[index] += by_count[len(listed)][1]
+            count = sum(region.passes(threshold) for region in regions)
+            if count not in by_count:
+                by_count[count] = obstacles.match(list_objects(regions, threshold, roles))
+            np.add.at(found[index], ids, by_count[count][0])
+            false_alarms[index] += by_count[count][1]
     if not classes or small.min() < MIN_SMALL_OBJECTS:
         return 0.0
     allowed = (found[0] - found <= MAX_LOST_RECALL * labelled).all(axis=1)

@@ -22,8 +22,9 @@ class Card(BaseModel):
     With `stretch`, a frame of a somewhat different shape fills it, and is not padded.
 
     `roles` holds those that the class names alone would not give. A small object is listed only
-    if its confidence reaches `object_threshold`. `learnt` has a key for each frame that the model
-    or an ancestor trained on, in an export.
+    if its confidence reaches `object_threshold`, and a frame with more than `usual_doubt` is
+    unfamiliar. `learnt` has a key for each frame that the model or an ancestor trained on, in an
+    export.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -40,6 +41,7 @@ class Card(BaseModel):
     stretch: bool = False
     roles: dict[str, Role] = {}
     object_threshold: Share = 0.0
+    usual_doubt: float | None = None
     simulated: bool
     seed: int
     data_fingerprint: str

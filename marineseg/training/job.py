@@ -15,11 +15,8 @@ from data_tools.splitting.splits import scored_frames
 from data_tools.storage import digest
 from marineseg.engines.opening import open_run
 from marineseg.engines.serving import Serving
-from marineseg.evaluation.scoring import predictions, score_into
+from marineseg.evaluation.scoring import score_into
 from marineseg.exporting.converters import write_saved_model
-from marineseg.exporting.parity import spread
-from marineseg.metrics.scorer import Scorer
-from marineseg.metrics.threshold import choose_threshold
 from marineseg.models.dinov2 import ALIGNED_STRIDE
 from marineseg.models.keras_file import save_network
 from marineseg.runs.folder import Run
@@ -27,6 +24,7 @@ from marineseg.runtime.errors import Diverged, WorkerLost
 from marineseg.runtime.startup import log, seeded
 from marineseg.training import networks
 from marineseg.training.auto_size import size_for_replicas
+from marineseg.training.calibration import calibrate
 from marineseg.training.callbacks import KeepBest, ProgressBar, TensorBoard
 from marineseg.training.checkpoint import Checkpoint, stored_state
 from marineseg.training.features import FeatureCache, has_frozen_encoder, reusing_features
@@ -44,8 +42,6 @@ from marineseg.training.teaching import (
     teach,
 )
 from marineseg.training.validation import Validation
-
-THRESHOLD_FRAMES = 200
 
 
 def run_job(
@@ -166,15 +162,8 @@ def _finish(plan: Plan, run: Run) -> None:
     log.info("Scoring the teacher" if plan.is_teachers else "Exporting and scoring the best model")
     reference = None if plan.is_teachers else open_run(run)
     engine = reusing_features(reference) if reference else networks.teacher_engine(run)
-    frames = spread(plan.split["val"], THRESHOLD_FRAMES) if plan.config.recipe.confirm else []
-    roles = engine.card.class_roles
-    scorer = Scorer(plan.dataset, frames, roles)
-    validated = (
-        (scorer.targets(frame, truth), scorer.view(frame).own(result.regions))
-        for frame, truth, result in predictions(engine, plan.dataset, frames)
-    )
-    threshold = choose_threshold(validated, [roles.classes[n] for n in roles.ids("object")])
-    run.write_config(run.config.model_copy(update={"object_threshold": threshold}))
+    frames = plan.split["val"] if plan.config.recipe.confirm else []
+    run.write_config(run.config.model_copy(update=calibrate(engine, plan.dataset, frames)))
     engine.card = run.card
     if reference:
         reference.serving.card = run.card

@@ -10,6 +10,7 @@ from data_tools import Dataset, Frame
 from marineseg.display.pictures import comparison, outlined
 from marineseg.engines.serving import Serving
 from marineseg.engines.tensorflow_engines import KerasEngine
+from marineseg.metrics.listing import list_objects
 from marineseg.metrics.pixels import mean
 from marineseg.metrics.scorer import Scorer, View
 from marineseg.metrics.scores import Counts, add_up, no_counts, quality
@@ -67,7 +68,7 @@ class Validation:
         for index, (frame, image, truth) in enumerate(loaded):
             result, view = self._engine.predict(image), scorer.view(frame)
             least = BOX_THRESHOLD if view.has_boxes else 0
-            mask, regions = result.mask, [one for one in result.regions if one.passes(least)]
+            mask, regions = result.mask, list_objects(result.regions, least, config.class_roles)
             counts = scorer.count(frame, truth, mask, regions, boundary=False)
             totals[view] = add_up([totals[view], counts])
             if index % math.ceil(len(self.frames) / PICTURES) == 0:

@@ -12,10 +12,12 @@ import marineseg
 from data_tools import open_dataset
 from marineseg.engines.serving import Serving
 from marineseg.exporting.converters import write_saved_model
+from marineseg.metrics.health import doubt
 from marineseg.metrics.objects import find_regions
 from marineseg.metrics.obstacles import Obstacles
 from marineseg.metrics.roles import class_roles, decide_roles
 from marineseg.metrics.threshold import choose_threshold
+from marineseg.training.calibration import calibrate
 from tests.support import card, save, scene, train_tiny, write_harbour
 
 SHIPS = class_roles(("background", "ship"))
@@ -68,10 +70,10 @@ def specks(real, false):
 
 def test_the_threshold_drops_false_alarms_within_the_limit_on_lost_recall():
     glitter = [0.52, 0.62, 0.72, 0.82] * 5
-    assert choose_threshold([specks([0.95] * 12, glitter)], ["ship"]) == 0.85
-    assert choose_threshold([specks([0.95] * 12 + [0.71], glitter)], ["ship"]) == 0.65
-    assert choose_threshold([specks([0.95] * 120 + [0.71], glitter)], ["ship"]) == 0.85
-    assert choose_threshold([specks([0.95] * 5, glitter)], ["ship"]) == 0
+    assert choose_threshold([specks([0.95] * 12, glitter)], SHIPS) == 0.85
+    assert choose_threshold([specks([0.95] * 12 + [0.71], glitter)], SHIPS) == 0.65
+    assert choose_threshold([specks([0.95] * 120 + [0.71], glitter)], SHIPS) == 0.85
+    assert choose_threshold([specks([0.95] * 5, glitter)], SHIPS) == 0
 
 
 def test_the_threshold_thins_the_list_and_its_scores_but_not_the_mask():
@@ -108,3 +110,10 @@ def test_inspect_counts_the_objects_that_are_scored(exports):
     by_width = marineseg.evaluate(exports["onnx"].path, "data")["objects"]["by_width"]
     counts = [row["found"] + row["missed"] for row in by_width.values()]
     assert marineseg.inspect("data").tables[0].rows[0][2:] == counts == [48, 1, 0, 0]
+
+
+def test_validation_frames_set_the_usual_doubt(run, harbour):
+    dataset, engine = open_dataset(harbour), marineseg.load(run).engine
+    doubts = [doubt(engine.predict(dataset.image(frame)).logits) for frame in dataset.frames]
+    assert np.median(doubts) < calibrate(engine, dataset, dataset.frames)["usual_doubt"]
+    assert run.config.usual_doubt is None, "four frames are too few"

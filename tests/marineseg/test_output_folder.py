@@ -133,7 +133,7 @@ def test_two_predicts_at_once(other, monkeypatch):
     midway, go_on, segment = threading.Event(), threading.Event(), BrightIsShip.predict
     seen = []
 
-    def pausing(self, frame, tta):
+    def pausing(self, frame):
         seen.append(frame)
         if len(seen) == 7:
             midway.set()

@@ -139,13 +139,12 @@ class Yolo(Writer):
 
 
 def _regions(prediction: Prediction) -> list[Region]:
-    """The listed objects, and the regions of other classes but the background. Largest first."""
-    roles = prediction.card.class_roles
-    objects = roles.ids("object")
-    others = [n for n, name in enumerate(roles.classes) if name != BACKGROUND and n not in objects]
-    listed = [one for one in prediction.listed if roles.classes[one.class_id] != BACKGROUND]
-    regions = [*listed, *find_regions(prediction.mask, others, prediction.logits)]
-    return sorted(regions, key=lambda region: -region.area)
+    """Those of every class but the background, less doubtful specks of objects. Largest first."""
+    card, objects = prediction.card, prediction.card.class_roles.ids("object")
+    classes = [index for index, name in enumerate(card.classes) if name != BACKGROUND]
+    regions = find_regions(prediction.mask, classes, prediction.logits)
+    kept = (x for x in regions if x.class_id not in objects or x.passes(card.object_threshold))
+    return sorted(kept, key=lambda region: -region.area)
 
 
 def _outline(region: Region) -> tuple[np.ndarray, bool]:

@@ -1,5 +1,6 @@
 """The files under `--out`: their names, and how to know them for marineseg's own."""
 
+import itertools
 import json
 import os
 import re
@@ -76,6 +77,13 @@ class OutputFolder:
         # Opened anew each time, since another process may have replaced the file.
         with self.locked(), self.objects.open("ab") as file:
             file.write(f"{json.dumps(line)}\n".encode())
+
+    def roll_lines_over(self, most_bytes: int) -> None:
+        """Gives a full objects.jsonl the next free number, as in objects-0001.jsonl."""
+        with self.locked():
+            if self.objects.exists() and self.objects.stat().st_size >= most_bytes:
+                files = (self.path / f"objects-{n:04d}.jsonl" for n in itertools.count(1))
+                self.objects.rename(next(file for file in files if not file.exists()))
 
     def labels(self) -> set[str]:
         """Each `source` in objects.jsonl. Drops a last line that a crash left unfinished."""

@@ -1,5 +1,6 @@
 """What `predict` writes: masks, overlays, the list of objects and the overlay video."""
 
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from marineseg.inference.outputs.video_writer import VideoWriter
 # OpenCV encodes faster than Pillow but writes no comment, so one goes in after its JFIF header.
 JFIF_BYTES = 20
 JPEG_COMMENT = b"\xff\xfe" + (len(SIGNATURE) + 2).to_bytes(2) + SIGNATURE.encode()
+# The outputs of a live source go on in a new file at these limits.
+MOST_LIVE_BYTES, MOST_LIVE_SECONDS = 10**8, 3600
 
 
 class Writer:
@@ -49,8 +52,11 @@ class Objects(Writer):
             "source": source.label,
             "frame": frame.index,
             "time": None if frame.time is None else float(frame.time),
+            "health": prediction.health,
             "objects": prediction.objects,
         }
+        if prediction.shore:
+            line["shore"] = prediction.shore
         if (stem := source.video_stem or source.stem) != Path(source.label).stem:
             line["stem"] = stem
         if frame.received is not None:
@@ -59,22 +65,30 @@ class Objects(Writer):
             line["gap"] = float(frame.gap)
         if prediction.card.simulated:
             line["trained_on_simulated"] = True
+        if prediction.water_edge is not None:
+            line["water_edge"] = prediction.water_edge.tolist()
+        if frame.live:
+            self.folder.roll_lines_over(MOST_LIVE_BYTES)
         self.folder.append_line(line)
 
 
 class Videos(Writer):
     _source: Source | None = None
     _video: VideoWriter
+    _part, _start = 0, Fraction(0)
 
     def write(self, frame: InputFrame, prediction: Prediction) -> None:
         if frame.time is None or frame.duration is None:
             return
-        if frame.source != self._source:
+        is_new = frame.source != self._source
+        if is_new or (frame.live and frame.time - self._start >= MOST_LIVE_SECONDS):
             self.close()
-            path = self.folder.file("videos", frame.source.video_stem)
+            self._part, self._start = (1, Fraction(0)) if is_new else (self._part + 1, frame.time)
+            stem = frame.source.video_stem + f"-part{self._part}" * (not is_new)
+            path = self.folder.file("videos", stem)
             self._video = VideoWriter(path, prediction.overlay, frame.duration, frame.pixel_aspect)
             self._source = frame.source
-        self._video.write(prediction.overlay, frame.time)
+        self._video.write(prediction.overlay, frame.time - self._start)
 
     def close(self) -> None:
         if self._source:

@@ -1,0 +1,1 @@
+"""Gives each object in a video a number that it keeps."""
