@@ -124,6 +124,9 @@ def export(
     data: Annotated[
         list[Path] | None, Option(metavar="PATH", help="The run's data, if it has moved.")
     ] = None,
+    size: Annotated[
+        str | None, Option(metavar="HxW", help="Fix the graph's shapes for frames of this size.")
+    ] = None,
 ) -> None:
     """Export the run folder RUN, and check the result against the Keras model."""
-    print(marineseg.export(run, format, out, int8=int8, data=data))
+    print(marineseg.export(run, format, out, int8=int8, data=data, size=size))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from data_tools import InputError
 from data_tools.images import resize
 from data_tools.levels import conform
 from marineseg.engines.prediction import Prediction
@@ -25,6 +26,11 @@ class Engine(ABC):
         """The whole serving graph on a batch of raw frames, as any other program would run it."""
 
     def predict(self, frame: np.ndarray) -> Prediction:
+        if (size := self.card.frame_size) and frame.shape[:2] != size:
+            raise InputError(
+                f"The model takes only {size[0]}×{size[1]} frames (height × width), not "
+                f"{len(frame)}×{frame.shape[1]}. Export it with that --size, or with none."
+            )
         masks, probabilities = self.run(conform(frame, self.card.channels, self.card.bits)[None])
         return Prediction(frame, masks[0], to_logits(probabilities[0]), self.card)
 
@@ -33,6 +39,8 @@ class ResizingEngine(Engine):
     """Resizes frames and logits in OpenCV, which is many times faster than the CPU runtimes."""
 
     def predict(self, frame: np.ndarray) -> Prediction:
+        if self.card.frame_size:
+            return super().predict(frame)
         size, pixels = frame.shape[:2], conform(frame, self.card.channels, self.card.bits)
         working = self._working_logits(resize(pixels, self.card.fitted(size)))
         logits = [resize(of_class, size) for of_class in working]

@@ -28,7 +28,8 @@ class LiteRTEngine(ResizingEngine):
             interpreter = Interpreter(model_content=content, num_threads=os.cpu_count())
             self._signature = interpreter.get_signature_runner()
             # Its delegate announces itself on the first frame.
-            self.run(np.zeros((1, *card.size, card.channels), f"uint{card.bits}"))
+            size = card.frame_size or card.size
+            self.run(np.zeros((1, *size, card.channels), f"uint{card.bits}"))
 
     def run(self, frames: np.ndarray) -> Outputs:
         outputs = self._signature(image=frames)

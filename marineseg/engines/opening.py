@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from data_tools import InputError
+from data_tools.images import Size
 from marineseg.engines.engine import Engine
 from marineseg.engines.formats import recognise
 from marineseg.models.keras_file import load_network
@@ -49,9 +50,9 @@ def open_engine(path: Path, **options: Any) -> Engine:
     return engine
 
 
-def open_run(run: Run, batch: int | None = None) -> "KerasEngine":
+def open_run(run: Run, batch: int | None = None, frame_size: Size | None = None) -> "KerasEngine":
     """The run's network in its cheapest exact form. The converters need a fixed `batch`."""
-    card, file = run.card, run.trained_model_file
+    card, file = run.card.model_copy(update={"frame_size": frame_size}), run.trained_model_file
     start_tensorflow()
     from blocks_tf.simplify import simplified
     from marineseg.engines.serving import Serving

@@ -24,7 +24,8 @@ class Serving:
     def __init__(self, network: keras.Model, card: Card, batch: int | None = None) -> None:
         self.network = network
         self.card = card
-        self.input = tf.TensorSpec((batch, None, None, card.channels), f"uint{card.bits}", "image")
+        shape = batch, *(card.frame_size or (None, None)), card.channels
+        self.input = tf.TensorSpec(shape, f"uint{card.bits}", "image")
         self.function = tf.function(self._serve, input_signature=[self.input], autograph=False)
 
     def module(self) -> tf.Module:
@@ -45,6 +46,8 @@ class Serving:
             canvas = standardise(tf.floor(levels + 0.5), self.card.bits, keras.ops)
             # Its edges are drawn out, since a grey bar would pass for a shore.
             for axis in (1, 0):
+                if canvas.shape[axis + 1] == self.card.size[axis]:
+                    continue
                 places = tf.range(self.card.size[axis]) - corner[axis]
                 inside = tf.minimum(tf.maximum(places, 0), fitted[axis] - 1)
                 canvas = tf.gather(canvas, inside, axis=axis + 1)
@@ -60,12 +63,15 @@ class Serving:
             corner, fitted = self._placement(image)
             end = corner + fitted
             logits = logits[:, corner[0] : end[0], corner[1] : end[1]]
-            logits = tf.image.resize(logits, tf.shape(image)[1:3])
+            logits = tf.image.resize(logits, self.card.frame_size or tf.shape(image)[1:3])
             mask = tf.cast(tf.argmax(logits, -1, output_type=tf.int32), tf.uint8)
             return {"mask": mask, "probabilities": tf.nn.softmax(logits)}
 
     def _placement(self, image: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The corner and size of a frame that is fitted into the middle of the canvas."""
+        if self.card.frame_size:
+            known = np.array(self.card.fitted(self.card.frame_size), np.int32)
+            return (np.array(self.card.size, np.int32) - known) // 2, known
         fitted = _fit_within(tf.shape(image)[1:3], self.card.size)
         if self.card.stretch:
             fills = fitted[0] * fitted[1] >= least_stretched_area(self.card.size)

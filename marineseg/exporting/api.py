@@ -5,12 +5,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
 from data_tools import Dataset, InputError
 from data_tools.files import PathLike, Paths
-from data_tools.images import resize
+from data_tools.images import Size, resize
 from data_tools.levels import conform
 from data_tools.storage import atomic
+from marineseg.config.recipes import SizeSetting
 from marineseg.display.tables import percent
 from marineseg.engines.engine import Engine, ResizingEngine
 from marineseg.engines.formats import FORMATS, SUFFIXES
@@ -18,6 +20,7 @@ from marineseg.engines.opening import open_engine, open_run
 from marineseg.exporting.parity import (
     Agreement,
     Predict,
+    Sample,
     checking_samples,
     float_fault,
     int8_fault,
@@ -54,7 +57,13 @@ class Export:
 
 
 def export(
-    run: PathLike, format: str, out: PathLike, *, int8: bool = False, data: Paths | None = None
+    run: PathLike,
+    format: str,
+    out: PathLike,
+    *,
+    int8: bool = False,
+    data: Paths | None = None,
+    size: str | Size | None = None,
 ) -> Export:
     """Exports a run. Raises `ExportFailed`, and writes nothing, if the result is not kept.
 
@@ -64,19 +73,21 @@ def export(
         out: A new file for ONNX and LiteRT, which gets their suffix; a new folder for the others.
         int8: Quantise, calibrated on the run's training frames.
         data: The run's data, if it has moved.
+        size: The height and width of the camera's frames, for a graph of fixed shapes.
 
     >>> marineseg.export("runs/first", "onnx", "first").path.name
     'first.onnx'
     """
+    frame_size = _frame_size(size)
     source, path = Run.open(run), _destination(Path(out), format, int8)
     card = source.config
     dataset = source.dataset(data) if data or int8 or source.has_data() else None
     if not dataset:
         log.warning("The run's data has moved, so the check is on noise. Give it with --data.")
     checked_on = "simulated " * card.simulated + "validation" if dataset else "noise"
-    calibration = _calibration(source, dataset) if dataset and int8 else []
+    calibration = _calibration(source, dataset, frame_size) if dataset and int8 else []
     log.info("Converting %s to %s", source.path, format)
-    reference = open_run(source, batch=None if format == "savedmodel" else 1)
+    reference = open_run(source, None if format == "savedmodel" and not size else 1, frame_size)
     from marineseg.exporting.converters import WRITERS
 
     with atomic(path) as scratch:
@@ -85,9 +96,10 @@ def export(
         engine = open_engine(scratch)
         # As other programs will run it, and as `predict` does if that differs.
         ways: list[Predict] = [partial(Engine.predict, engine)]
-        ways += [engine.predict] * isinstance(engine, ResizingEngine)
+        ways += [engine.predict] * (isinstance(engine, ResizingEngine) and not size)
         most = INT8_CHECK_FRAMES if int8 else FLOAT_CHECK_FRAMES
-        agreements = measure_agreement(ways, reference, checking_samples(source, dataset, most))
+        samples = (_at_size(one, frame_size) for one in checking_samples(source, dataset, most))
+        agreements = measure_agreement(ways, reference, samples)
         for fault in filter(None, map(int8_fault if int8 else float_fault, agreements)):
             raise ExportFailed(f"{path} was not written: {fault}")
         if path.suffix == ".xml":
@@ -97,14 +109,28 @@ def export(
     )
 
 
-def _calibration(run: Run, dataset: Dataset) -> list[np.ndarray]:
+def _frame_size(size: str | Size | None) -> Size | None:
+    try:
+        return None if size is None else TypeAdapter(SizeSetting).validate_python(size)
+    except ValidationError:
+        raise InputError(f"--size is {size}. Give HxW, with sides from 32 to 8192.") from None
+
+
+def _at_size(sample: Sample, size: Size | None) -> Sample:
+    if not size:
+        return sample
+    image, truth = sample
+    return resize(image, size), None if truth is None else resize(truth, size, labels=True)
+
+
+def _calibration(run: Run, dataset: Dataset, size: Size | None) -> list[np.ndarray]:
     """Frames from all over the training split, and for each class the one with the most of it."""
     frames = dataset.named(run.split_names["train"])
     pixels = np.stack([dataset.class_pixels([frame]) for frame in frames])
     richest = [frames[index] for index in pixels.argmax(axis=0)]
     chosen, card = dict.fromkeys([*richest, *spread(frames, CALIBRATION_FRAMES)]), run.config
     images = (conform(dataset.image(frame), card.channels, card.bits) for frame in chosen)
-    return [resize(image, card.fitted(image.shape))[None] for image in images]
+    return [resize(image, size or card.fitted(image.shape))[None] for image in images]
 
 
 def _destination(out: Path, format: str, int8: bool) -> Path:

@@ -55,8 +55,20 @@ def write_onnx(serving: Serving, path: Path, calibration: Calibration) -> None:
     )
     if calibration:
         model = _quantise(model, [{"image": frame} for frame in calibration])
+    _cast_mask_through_float(model)
     onnx.helper.set_model_props(model, {CARD_KEY: serving.card.model_dump_json()})
     onnx.save(model, path)
+
+
+def _cast_mask_through_float(model: Any) -> None:
+    """TensorRT makes uint8 only from a float."""
+    import onnx
+
+    nodes = model.graph.node
+    place = next(index for index, node in enumerate(nodes) if "mask" in node.output)
+    ids, nodes[place].input[0] = nodes[place].input[0], "float_mask"
+    cast = onnx.helper.make_node("Cast", [ids], ["float_mask"], to=onnx.TensorProto.FLOAT)
+    nodes.insert(place, cast)
 
 
 def _erfc_by_erf(graph: Any, node: Any, name: str, arguments: Any) -> None:
@@ -102,10 +114,11 @@ def _stitched(serving: Serving) -> Any:
     ).get_concrete_function(logits, serving.input)
     first, middle, last = map(openvino.convert_model, (prepare, network, restore))
     (image,) = first.get_parameters()
-    takes_logits, takes_image = sorted(
-        last.get_parameters(), key=lambda x: x.partial_shape.is_dynamic
+    takes_logits, *take_image = sorted(
+        last.get_parameters(), key=lambda x: x.get_element_type().is_integral()
     )
-    takes_image.output(0).replace(image.output(0))
+    for parameter in take_image:
+        parameter.output(0).replace(image.output(0))
     for name, stage, parameter in (
         (CANVAS_NODE, first, middle.get_parameters()[0]),
         (LOGITS_NODE, middle, takes_logits),

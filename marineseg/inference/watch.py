@@ -11,6 +11,7 @@ from data_tools.images import Size
 from marineseg.engines.prediction import Prediction
 from marineseg.inference.frames import InputFrame, Source
 from marineseg.inference.sources.reading import read_frames
+from marineseg.inference.tracking.tracker import Tracker
 from marineseg.metrics.health import FreezeDetector
 from marineseg.runtime.prefetching import prefetch
 
@@ -19,9 +20,6 @@ class Watch:
     """Follows one video or live source. With no `tracks`, only its health."""
 
     def __init__(self, tracks: bool) -> None:
-        # SciPy takes longer to import than a still image to predict.
-        from marineseg.inference.tracking.tracker import Tracker
-
         self._tracker = Tracker() if tracks else None
         self._freezes = FreezeDetector()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from marineseg.metrics.objects import Region, find_regions, is_small, object_counts
+from marineseg.metrics.pairing import best_pairs
 from marineseg.metrics.roles import Roles
 
 # Far ships are a few pixels high, and their boxes are drawn loosely.
@@ -44,10 +45,7 @@ class Boxes:
         high = np.minimum((ours[:, :2] + ours[:, 2:])[:, None], theirs[:, :2] + theirs[:, 2:])
         shared = np.maximum(high - low, 0).prod(axis=2)
         iou = shared / (ours[:, 2:].prod(axis=1)[:, None] + theirs[:, 2:].prod(axis=1) - shared)
-        overlaps, used = np.zeros(len(theirs)), set()
-        pairs = ((iou[own, other], own, other) for own, other in np.argwhere(iou >= MATCH_IOU))
-        for overlap, own, other in sorted(pairs, reverse=True):
-            if own not in used and not overlaps[other]:
-                overlaps[other] = overlap
-                used.add(own)
-        return overlaps, len(listed) - len(used)
+        overlaps, pairs = np.zeros(len(theirs)), best_pairs(iou, iou >= MATCH_IOU)
+        for own, other in pairs.items():
+            overlaps[other] = iou[own, other]
+        return overlaps, len(listed) - len(pairs)

@@ -24,7 +24,7 @@ class Card(BaseModel):
     `roles` holds those that the class names alone would not give. A small object is listed only
     if its confidence reaches `object_threshold`, and a frame with more than `usual_doubt` is
     unfamiliar. `learnt` has a key for each frame that the model or an ancestor trained on, in an
-    export.
+    export. A fixed-shape export takes only frames of `frame_size`.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -41,6 +41,7 @@ class Card(BaseModel):
     stretch: bool = False
     roles: dict[str, Role] = {}
     object_threshold: Share = 0.0
+    frame_size: SizeSetting | None = None
     usual_doubt: float | None = None
     simulated: bool
     seed: int

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import onnx
 import pytest
 
 import marineseg
@@ -16,9 +17,29 @@ from marineseg.exporting.converters import WRITERS
 from marineseg.exporting.parity import Agreement
 from marineseg.metrics.pixels import pixel_scores
 from tests.equations import assert_close, softmax
-from tests.support import card, python, scene, train_command, train_tiny
+from tests.support import ROOT, card, python, scene, train_command, train_tiny, write_video
 
 CONVERTED = ("onnx", "openvino", "litert")
+# Those that our graphs need, of the supported ones in onnx-tensorrt's docs/operators.md.
+TENSORRT_OPERATORS = {
+    *(
+        "Abs",
+        "Add",
+        "And",
+        "ArgMax",
+        "Atan",
+        "AveragePool",
+        "Cast",
+        "Clip",
+        "Concat",
+        "Conv",
+        "Div",
+    ),
+    *("Equal", "Erf", "Exp", "Expand", "Floor", "Gather", "Gemm", "GlobalAveragePool", "Greater"),
+    *("GlobalMaxPool", "Less", "MatMul", "Max", "MaxPool", "Min", "Mul", "Neg", "Not", "Pad"),
+    *("ReduceMax", "ReduceMean", "ReduceSum", "Relu", "Reshape", "Resize", "Sigmoid", "Slice"),
+    *("Softmax", "Split", "Sqrt", "Squeeze", "Sub", "Transpose", "Unsqueeze", "Where"),
+}
 
 
 def assert_same_probabilities(export, run):
@@ -189,3 +210,42 @@ def test_accented_classes_in_an_ascii_locale(harbour):
         result = python(*words, **ascii_only)
         assert result.returncode == 0 and "Traceback" not in result.stderr, result.stderr
     assert marineseg.load("run").classes == ("bouée", "水", "sky")
+
+
+@pytest.mark.parametrize("name", ["savedmodel", *CONVERTED])
+def test_a_fixed_shape_export_keeps_the_result_and_refuses_another_size(name, run, exports):
+    fixed = marineseg.load(marineseg.export(run, name, "model", size="80x200").path)
+    frame = scene(50, (80, 200))[0]
+    expected = marineseg.load(exports["savedmodel"].path).predict(frame).probabilities
+    assert_close(fixed.predict(frame).probabilities, expected, 0.02)
+    with pytest.raises(marineseg.InputError, match="only 80×200"):
+        fixed.predict(frame[1:])
+    if name == "onnx":
+        assert_suits_tensorrt("model.onnx")
+
+
+def assert_suits_tensorrt(file):
+    """On paper: fixed shapes, its documented operators, and uint8 only to and from a float."""
+    graph = onnx.shape_inference.infer_shapes(onnx.load(file), data_prop=True).graph
+    kinds = {x.name: x.type.tensor_type for x in (*graph.input, *graph.value_info, *graph.output)}
+    assert all(side.dim_value for kind in kinds.values() for side in kind.shape.dim)
+    assert {node.op_type for node in graph.node} - TENSORRT_OPERATORS == set()
+    for node in graph.node:
+        types = {kinds[name].elem_type for name in (*node.input, *node.output) if name in kinds}
+        if onnx.TensorProto.UINT8 in types:
+            assert (node.op_type, types - {onnx.TensorProto.UINT8}) == ("Cast", {1})
+
+
+def test_the_small_install_predicts_a_video_and_says_what_else_it_lacks(exports, run):
+    def names(text):
+        return {line.split(">=")[0].strip() for line in text.splitlines() if ">=" in line}
+
+    small, full = ((ROOT / name).read_text() for name in ("requirements-predict.txt", "setup.cfg"))
+    assert all(line in full for line in small.splitlines()[1:])
+    absent = [name.replace("-", "_") for name in names(full) - names(small)]
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); import marineseg.__main__"
+    write_video(Path("a.mp4"), [scene(seed)[0] for seed in range(3)])
+    done = python("-c", script, "predict", exports["onnx"].path, "a.mp4", "--out=out")
+    assert done.returncode == 0 and "3 frames" in done.stdout, done.stderr
+    refused = python("-c", script, "predict", run.path, "a.mp4", "--out=out")
+    assert refused.returncode == 2 and "small install" in refused.stderr

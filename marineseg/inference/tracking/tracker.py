@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from marineseg.inference.tracking.camera_motion import CameraMotion
 from marineseg.metrics.objects import Region
+from marineseg.metrics.pairing import best_pairs
 
 # A small object is listed once it has been seen so often and for so long. Glitter does not last.
 CONFIRMING_SIGHTINGS, CONFIRMING_SECONDS = 3, 0.15
@@ -21,7 +21,6 @@ TENTATIVE_SECONDS, CONFIRMED_SECONDS = 0.25, 3.0
 REACH, LEAST_REACH, REACH_A_SECOND = 0.005, 6, 0.01
 MOST_GROWTH = 3.0
 VELOCITY_SECONDS = 1.0
-OUT_OF_REACH = 1e6
 
 
 @dataclass
@@ -110,6 +109,5 @@ class Tracker:
         growth = np.abs(np.log((sizes[:, :1] + LEAST_REACH) / (known[:, 0] + LEAST_REACH)))
         # An old track has the first claim, or a speck beside its ship would take the ship over.
         costs = distance + growth + [not track.is_confirmed for track in tracks] + unseen / 10
-        costs[(distance > 1) | (growth > np.log(MOST_GROWTH))] = OUT_OF_REACH
-        pairs = zip(*linear_sum_assignment(costs), strict=True)
-        return {int(own): tracks[other] for own, other in pairs if costs[own, other] < OUT_OF_REACH}
+        pairs = best_pairs(-costs, (distance <= 1) & (growth <= np.log(MOST_GROWTH)))
+        return {own: tracks[other] for own, other in pairs.items()}
