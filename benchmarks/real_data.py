@@ -44,7 +44,7 @@ ROWS = {
     "ships": Row("ships", 14.4, "--unlabelled SETS/ships-unlabelled"),
     "ships-dinov2": Row("ships", 4, "--model dinov2"),
     "ships-lite": Row("ships", 7.6, "--model ca2hrnet-lite"),
-    "ships-ca2hrnet": Row("ships", 6.8, "--model ca2hrnet"),
+    "ships-ca2hrnet": Row("ships", 6.8, "--model ca2hrnet --set weather=0"),
     "ships-ca2hrnet-taught": Row("ships", 18.3, "--model ca2hrnet --teacher dinov2"),
     "ships-peer": Row("ships", 15, PEER),
     "mastr": Row("mastr", 14.5),

@@ -2,7 +2,7 @@
 
 python -m benchmarks.tracking MODEL [SEED ...]
 
-MODEL is trained on the simulated scenario 2. The tracker's constants were set on seeds 0 to 2.
+MODEL is trained on the simulated scenario 2.
 """
 
 import sys

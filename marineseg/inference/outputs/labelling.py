@@ -99,7 +99,7 @@ class PickedLabelMe(LabelMe):
         self._seen = 0
 
     def write(self, frame: InputFrame, prediction: Prediction) -> None:
-        if not (image := self._vacancy(frame)):
+        if prediction.health == "blind" or not (image := self._vacancy(frame)):
             return
         self._classes, self._seen = prediction.card.classes, self._seen + 1
         arrays = Path(self._spool.name) / f"{self._seen}.npz"

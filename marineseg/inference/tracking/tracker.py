@@ -23,6 +23,10 @@ MOST_GROWTH = 3.0
 VELOCITY_SECONDS = 1.0
 
 
+def _confirms(sightings: int, seconds: float) -> bool:
+    return sightings >= CONFIRMING_SIGHTINGS and seconds >= CONFIRMING_SECONDS
+
+
 @dataclass
 class _Track:
     """`centre` is where it is expected, and `velocity` is in pixels a second."""
@@ -37,8 +41,7 @@ class _Track:
 
     @property
     def is_confirmed(self) -> bool:
-        lasted = self.last_seen - self.first_seen
-        return self.sightings >= CONFIRMING_SIGHTINGS and lasted >= CONFIRMING_SECONDS
+        return _confirms(self.sightings, self.last_seen - self.first_seen)
 
     def is_alive(self, time: float) -> bool:
         patience = CONFIRMED_SECONDS if self.is_confirmed else TENTATIVE_SECONDS
@@ -62,8 +65,8 @@ class Tracker:
         self._numbers = itertools.count(1)
         self._camera = CameraMotion()
         self._time = -np.inf
-        # It has been seen in every frame that could have confirmed anything.
-        self._ever_present = _Track(np.zeros(2), np.zeros(2), 0, 0)
+        # Of the latest run of frames that are close together.
+        self._run_start, self._run_frames = 0.0, 0
 
     def update(self, frame: np.ndarray, time: float, regions: Sequence[Region]) -> list[Region]:
         """The `regions` with their tracks, less small ones that have only just appeared."""
@@ -73,13 +76,13 @@ class Tracker:
         boxes = np.array([region.box for region in objects], float).reshape(-1, 4)
         centres, sizes = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]
         matches = self._match(centres, sizes, frame.shape[1])
-        listed = []
+        listed, can_wait = [], _confirms(self._run_frames, time - self._run_start)
         for index, region in enumerate(objects):
             if track := matches.get(index):
                 track.see(centres[index], sizes[index], time)
             else:
                 self._tracks.append(track := _Track(centres[index], sizes[index], time, time))
-            if track.is_confirmed or not (region.is_small and self._ever_present.is_confirmed):
+            if track.is_confirmed or not (region.is_small and can_wait):
                 track.number = track.number or next(self._numbers)
                 listed.append(replace(region, track=track.number))
         return [*listed, *shore]
@@ -90,9 +93,8 @@ class Tracker:
         ]
         elapsed, self._time = time - self._time, time
         if elapsed > LONGEST_WAIT:
-            self._ever_present = _Track(np.zeros(2), np.zeros(2), time, time)
-        else:
-            self._ever_present.see(np.zeros(2), np.zeros(2), time)
+            self._run_start, self._run_frames = time, 0
+        self._run_frames += 1
         motion = self._camera.since_last(frame)
         for track in self._tracks:
             track.centre = motion @ (*track.centre, 1) + elapsed * track.velocity
