@@ -1,6 +1,8 @@
 """Objects, the water's edge, health and tracks, with a stand-in for the model."""
 
+import os
 import re
+import shutil
 import threading
 import urllib.error
 import urllib.request
@@ -15,6 +17,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from selenium import webdriver
+from selenium.webdriver.support.wait import WebDriverWait
 from skimage.measure import label
 
 import marineseg
@@ -240,6 +244,29 @@ def test_the_live_view_gives_each_new_overlay_to_whoever_has_its_address():
     save(Path("a.png"), scene(0)[0])
     done = python("-m", "tests.predicting", "predict", "model", "a.png", "--out=out", "--show")
     assert done.returncode == 0 and "Watch at http://127.0.0.1:" in done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs Chromium and its driver")
+def test_a_browser_shows_each_frame_and_says_when_they_stop():
+    options = webdriver.ChromeOptions()
+    for flag in ("headless", "disable-gpu", "disable-background-networking", "disable-quic"):
+        options.add_argument(f"--{flag}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    driver = webdriver.ChromeService(shutil.which("chromedriver"))
+    with live_view() as view, webdriver.Chrome(options, driver) as browser:
+        browser.get(view.address)
+        picture, warning = (browser.find_element("tag name", tag) for tag in ("img", "p"))
+        waiting = WebDriverWait(browser, 60, 0.1)
+        for width in (300, 200):
+            found = result(harbour()[:, :width], SCENE)
+
+            def is_shown(_, found=found, width=width):
+                view.show(found)
+                return picture.get_property("naturalWidth") == width and not warning.is_displayed()
+
+            assert waiting.until(is_shown)
+        assert waiting.until(lambda _: warning.text == "No new frames")
 
 
 def test_a_simulated_sequence_keeps_its_identities():

@@ -24,7 +24,7 @@ setInterval(() => warning.hidden = Date.now() - shown < 2000, 100);
 (async () => {
   for (let last = 0; ;) {
     const answer = await fetch(`frame/${last}`);
-    if (answer.status != 200) continue;
+    if (answer.status == 204) continue;
     last = answer.headers.get("X-Frame");
     const before = view.src;
     view.src = URL.createObjectURL(await answer.blob());
