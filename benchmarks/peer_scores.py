@@ -12,9 +12,10 @@ def mot(out: str, folder: str, least_iou: float) -> None:
     rows = ["| Objects of | IDF1 | Recall | False alarms a frame |", "| --- " * 4 + "|"]
     for name in ("frames", "tracks"):
         events = [_events(one / "gt.txt", one / f"{name}.txt", least_iou) for one in sequences]
-        wanted = ["idf1", "recall", "num_false_positives", "num_frames"]
+        wanted = ["idf1", "recall", "num_false_positives"]
         table = motmetrics.metrics.create().compute_many(events, wanted, generate_overall=True)
-        idf1, recall, false_alarms, frames = table.loc["OVERALL", wanted]
+        idf1, recall, false_alarms = table.loc["OVERALL", wanted]
+        frames = sum(one.events.index.get_level_values(0).nunique() for one in events)
         identities = f"{idf1:.3f}" if name == "tracks" else ""
         rows.append(f"| {name} | {identities} | {recall:.3f} | {false_alarms / frames:.2f} |")
     Path(out, "scores.md").write_text("\n".join(rows))
