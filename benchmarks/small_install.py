@@ -15,10 +15,9 @@ from benchmarks.timing import ROOT
 def main(model: str, video: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         venv.create(folder := Path(scratch, "venv"), with_pip=True)
-        for wanted in (["-r", ROOT / "requirements-predict.txt"], ["--no-deps", ROOT]):
-            subprocess.run(
-                [folder / "bin/pip", "install", "--quiet", "--no-compile", *wanted], check=True
-            )  # type: ignore[list-item]
+        install = [str(folder / "bin/pip"), "install", "--quiet", "--no-compile"]
+        for wanted in (["-r", "requirements-predict.txt"], ["--no-deps", "."]):
+            subprocess.run([*install, *wanted], check=True, cwd=ROOT)
         files = (file for file in (folder / "lib").rglob("*") if file.is_file())
         print(f"{sum(file.stat().st_size for file in files) / 1e6:.0f} MB", flush=True)
         words = ["predict", model, video, "--out", f"{scratch}/out"]

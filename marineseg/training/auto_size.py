@@ -26,6 +26,9 @@ def size_for_data(
     crop = min(rows, size[0]), min(columns, size[1])
     crops = min(max(round(recipe.step_pixels / (crop[0] * crop[1])), FEWEST_CROPS), MOST_CROPS)
     mosaic = 1 if crop == size else recipe.mosaic
+    if mosaic > 1:
+        # An odd batch would make no mosaic, and what lone strips teach fails on a whole frame.
+        crops = 2 ** round(math.log2(crops))
     filled = {
         "size": size,
         "crop": crop,
