@@ -3,6 +3,7 @@
 import io
 import math
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -112,3 +113,10 @@ def resize(array: np.ndarray, size: Size, labels: bool = False) -> np.ndarray:
         return array
     method = cv2.INTER_NEAREST_EXACT if labels else cv2.INTER_LINEAR
     return cv2.resize(array, size[::-1], interpolation=method).reshape(*size, *array.shape[2:])
+
+
+def among(mask: np.ndarray, class_ids: Sequence[int]) -> np.ndarray:
+    """`np.isin` for a uint8 mask, many times faster."""
+    table = np.zeros(256, np.uint8)
+    table[list(class_ids)] = 1
+    return cv2.LUT(mask, table).view(bool)

@@ -52,7 +52,7 @@ class Sampler:
     rare ones more often, then any one of its objects, so small ones count as much as large.
     A share `clutter` is aimed at what passes for objects: glitter, reflections and houses.
 
-    Up to `mosaic` crops are laid side by side as one image. On a lone crop, global pooling
+    About `mosaic` crops are laid side by side as one image. On a lone crop, global pooling
     learns "there is a ship here", which on a whole frame is true of every pixel.
     """
 
@@ -69,9 +69,8 @@ class Sampler:
         mosaic: int = 1,
         guides: Guides | None = None,
     ) -> None:
-        pieces = math.gcd(mosaic, batch_size)
-        divisors = (n for n in range(1, pieces + 1) if pieces % n == 0)
-        rows = min(divisors, key=lambda n: max(n * crop[0], pieces // n * crop[1]))
+        pieces = mosaic_pieces(mosaic, batch_size)
+        rows = min(_divisors(pieces), key=lambda n: max(n * crop[0], pieces // n * crop[1]))
         self._grid = rows, pieces // rows
         self.shape = batch_size // pieces, rows * crop[0], pieces // rows * crop[1]
         self.cache = cache
@@ -146,6 +145,15 @@ class Sampler:
             image, mask, self.crop, self.augmentation, random, transform, boxes, is_padded
         )
         return *view, Placed(index, mask.shape, transform)
+
+
+def mosaic_pieces(mosaic: int, batch_size: int) -> int:
+    """The crops in each image: the divisor of the batch that is nearest to `mosaic`."""
+    return min(_divisors(batch_size), key=lambda n: max(n / mosaic, mosaic / n))
+
+
+def _divisors(number: int) -> list[int]:
+    return [n for n in range(1, number + 1) if number % n == 0]
 
 
 def _turns(sizes: Sequence[int]) -> list[int]:

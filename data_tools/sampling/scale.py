@@ -13,6 +13,8 @@ from data_tools.images import Size, fit_within
 SCALES = (1 / 8, 1 / 6, 1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 1)
 # An object of less than two by two cells of a stride-4 output is mostly lost.
 SMALL_OBJECT_PIXELS = 8
+# One that has only a box need only be found, and a smaller frame shows more of what is around it.
+SMALL_BOX_PIXELS = 4
 SMALL_OBJECT_PERCENTILE = 10
 # Below about the area of the CA2HRNet paper's input, even large objects lose their outlines.
 MIN_AREA = 480 * 480 * 0.95
@@ -35,7 +37,7 @@ def working_size(
         by_set[frame.set_id].append(frame)
     size = _suited_size(dataset, max(by_set.values(), key=len))
     for own in by_set.values() if len(by_set) > 1 else ():
-        if small_object_side(dataset, own, size) < SMALL_OBJECT_PIXELS:
+        if small_object_side(dataset, own, size) < _least_side(dataset, own):
             size = max(size, _suited_size(dataset, own), key=math.prod)
     scale = min(math.sqrt(whole_area / math.prod(size)), 1)
     whole = int(size[0] * scale), int(size[1] * scale)
@@ -64,9 +66,13 @@ def _suited_size(dataset: Dataset, frames: Sequence[Frame]) -> Size:
     """The usual frame size, shrunk as far as the small objects in `frames` allow."""
     height, width = np.median([frame.size for frame in frames], axis=0)
     small = small_object_side(dataset, frames, (height, width))
-    least = max(SMALL_OBJECT_PIXELS / small, math.sqrt(MIN_AREA / (height * width)))
+    least = max(_least_side(dataset, frames) / small, math.sqrt(MIN_AREA / (height * width)))
     scale = next((scale for scale in SCALES if scale >= least), 1)
     return round(height * scale), round(width * scale)
+
+
+def _least_side(dataset: Dataset, frames: Sequence[Frame]) -> int:
+    return SMALL_BOX_PIXELS if dataset.box_frames.issuperset(frames) else SMALL_OBJECT_PIXELS
 
 
 def small_object_side(dataset: Dataset, frames: Sequence[Frame], size: Size) -> float:

@@ -6,11 +6,14 @@ import cv2
 import numpy as np
 
 from data_tools.classes import IGNORE
+from data_tools.images import among
 
 # How often each comes, among the crops that get any weather.
 REFLECTION, GLARE, BLUR, HAZE, DUSK, CAST = 0.6, 0.15, 0.15, 0.3, 0.4, 0.7
 DARKEST_EXPOSURE = 0.2
 THICKEST_HAZE = 0.5
+# A crop this small shows too little to tell glare or a cast from an object, so it gets only dusk.
+SMALL_CROP = 64
 LEVELS = np.arange(256, dtype=np.float32)[:, None] / 255
 
 
@@ -18,6 +21,8 @@ def with_weather(
     image: np.ndarray, mask: np.ndarray, water: Sequence[int], random: np.random.Generator
 ) -> np.ndarray:
     """A uint8 [height, width, channels] image under other conditions. Its `mask` still holds."""
+    if max(mask.shape) <= SMALL_CROP:
+        return _in_light(image, LEVELS, random)
     if water and random.random() < REFLECTION:
         image = _reflected(image, mask, water, random)
     if random.random() < GLARE:
@@ -27,14 +32,14 @@ def with_weather(
     image = np.atleast_3d(image)
     if image.shape[2] == 3 and random.random() < CAST:
         image = cv2.transform(image, _colour_cast(random))
-    return np.atleast_3d(cv2.LUT(image, _tone_curve(random)))
+    return _in_light(image, _tone_curve(random), random)
 
 
 def _reflected(
     image: np.ndarray, mask: np.ndarray, water: Sequence[int], random: np.random.Generator
 ) -> np.ndarray:
     """Calm water mirrors whatever stands above its edge, in each column."""
-    is_water = cv2.LUT(mask, np.isin(np.arange(256), water).view(np.uint8)).view(bool)
+    is_water = among(mask, water)
     rows = np.arange(len(mask), dtype=np.float32)[:, None]
     edge = np.maximum.accumulate(np.where(is_water | (mask == IGNORE), -1, rows), axis=0)
     depth = rows - edge
@@ -72,6 +77,9 @@ def _tone_curve(random: np.random.Generator) -> np.ndarray:
     levels = LEVELS ** np.exp(random.uniform(-0.35, 0.35))
     if random.random() < HAZE:
         levels += random.uniform(0, THICKEST_HAZE) * (random.uniform(0.5, 0.9) - levels)
-    if random.random() < DUSK:
-        levels *= DARKEST_EXPOSURE ** random.random()
-    return (255 * levels).round().astype(np.uint8)
+    return levels
+
+
+def _in_light(image: np.ndarray, curve: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    exposure = DARKEST_EXPOSURE ** random.random() if random.random() < DUSK else 1
+    return np.atleast_3d(cv2.LUT(image, (255 * exposure * curve).round().astype(np.uint8)))

@@ -7,6 +7,7 @@ from typing import Any
 from data_tools import Dataset, Frame, InputError
 from data_tools.classes import BACKGROUND
 from data_tools.images import Size
+from data_tools.sampling.sampler import mosaic_pieces
 from data_tools.sampling.scale import LARGEST_WHOLE_FRAME, box_side, small_object_side, working_size
 from marineseg.config.recipes import MIN_SIDE, Recipe
 from marineseg.metrics.roles import Roles
@@ -22,18 +23,14 @@ def size_for_data(
     whole_area = min(LARGEST_WHOLE_FRAME, recipe.step_pixels // 2)
     height, width = recipe.size or working_size(dataset, frames, whole_area)
     size = max(height, MIN_SIDE), max(width, MIN_SIDE)
-    rows, columns = recipe.crop or _suited_crop(dataset, frames, size, roles)
+    rows, columns = recipe.crop or _suited_crop(dataset, frames, size, roles, recipe.step_pixels)
     crop = min(rows, size[0]), min(columns, size[1])
     crops = min(max(round(recipe.step_pixels / (crop[0] * crop[1])), FEWEST_CROPS), MOST_CROPS)
-    mosaic = 1 if crop == size else recipe.mosaic
-    if mosaic > 1:
-        # An odd batch would make no mosaic, and what lone strips teach fails on a whole frame.
-        crops = 2 ** round(math.log2(crops))
     filled = {
         "size": size,
         "crop": crop,
         "batch_size": recipe.batch_size or crops,
-        "mosaic": mosaic,
+        "mosaic": 1 if crop == size else recipe.mosaic,
     }
     return recipe.model_copy(update=filled)
 
@@ -70,11 +67,13 @@ def size_for_replicas(recipe: Recipe, devices: int, grow_batch: bool) -> Recipe:
             "or hide some devices with CUDA_VISIBLE_DEVICES."
         )
     mosaics = range(recipe.mosaic, 0, -1)
-    mosaic = next(most for most in mosaics if batch // math.gcd(most, batch) >= devices)
+    mosaic = next(most for most in mosaics if batch // mosaic_pieces(most, batch) >= devices)
     return recipe.model_copy(update={"batch_size": batch, "mosaic": mosaic})
 
 
-def _suited_crop(dataset: Dataset, frames: Sequence[Frame], size: Size, roles: Roles) -> Size:
+def _suited_crop(
+    dataset: Dataset, frames: Sequence[Frame], size: Size, roles: Roles, step_pixels: int
+) -> Size:
     if size[0] * size[1] <= LARGEST_WHOLE_FRAME:
         return size
     # A box teaches only where a crop spans it.
@@ -82,6 +81,8 @@ def _suited_crop(dataset: Dataset, frames: Sequence[Frame], size: Size, roles: R
     if dataset.classes[0] != BACKGROUND or roles.has_water:
         # Sky, water and the boat's own bow are told apart by what is above and below them.
         return size[0], max(SMALL_CROP, least)
-    # Small crops put more far ships into each step.
-    side = SMALL_CROP if small_object_side(dataset, frames, size) < SMALL_CROP / 2 else LARGE_CROP
+    # Small crops put more far ships into a small step. Large ones give fewer false alarms.
+    is_cramped = step_pixels < MOST_CROPS * LARGE_CROP**2
+    are_far = small_object_side(dataset, frames, size) < SMALL_CROP / 2
+    side = SMALL_CROP if is_cramped and are_far else LARGE_CROP
     return max(side, least), max(side, least)

@@ -35,3 +35,13 @@ def test_thermal_levels_get_no_weather():
     levels = image[..., :1].astype(np.float32)
     views = (view_of(levels, mask, (64, 96), Augmentation(weather=x), 0)[0] for x in (0, 1))
     assert np.array_equal(*views)
+
+
+def test_a_small_crop_is_only_dimmed():
+    image, mask = scene(0, (64, 64))
+    views = [weather.with_weather(image, mask, [1], np.random.default_rng(n)) for n in range(20)]
+    gains = [view.mean() / image.mean() for view in views]
+    assert min(gains) < 0.5 and max(gains) == 1
+    assert all(
+        np.abs(view - gain * image).max() < 2 for view, gain in zip(views, gains, strict=True)
+    )

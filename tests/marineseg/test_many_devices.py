@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from data_tools.sampling.sampler import mosaic_pieces
 from marineseg import InputError
 from marineseg.config.recipes import Recipe
 from marineseg.models.keras_file import all_layers, load_network, save_network
@@ -139,6 +140,6 @@ def test_every_device_gets_an_image():
     recipe = Recipe(batch_size=32, mosaic=16)
     assert size_for_replicas(recipe, 2, grow_batch=False) == recipe
     assert size_for_replicas(recipe, 8, grow_batch=True) == Recipe(batch_size=256, mosaic=16)
-    assert np.gcd(size_for_replicas(recipe, 8, grow_batch=False).mosaic, 32) <= 4
+    assert mosaic_pieces(size_for_replicas(recipe, 8, grow_batch=False).mosaic, 32) == 4
     with pytest.raises(InputError, match="among 64 devices"):
         size_for_replicas(recipe, 64, grow_batch=False)
