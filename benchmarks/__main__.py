@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.groups import GROUPS, ON_REQUEST
+from benchmarks.groups import GROUPS, ON_REQUEST, own_video
 from benchmarks.timing import Bench, Case, Timing
 
 HEADER = "| Case | Median ms | Range | A second | Times the first's speed | Peak GB |"
@@ -40,11 +40,15 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of: {', '.join(GROUPS)}")
     parser.add_argument("--accuracy", type=Path, metavar="MASTR", help="train on this data")
+    parser.add_argument("--run", type=Path, help="time this run on a video of its test frames")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--keep", type=Path, help="keep models and inputs here, and reuse them")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"there is no group {unknown.pop()}; choose from {', '.join(GROUPS)}")
+    if options.run:
+        GROUPS["run"] = [own_video(options.run.resolve())]
+        options.groups.append("run")
     usual = [] if options.accuracy else [name for name in GROUPS if name not in ON_REQUEST]
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options.keep or Path(scratch), options.rounds)

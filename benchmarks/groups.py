@@ -1,11 +1,14 @@
 """What is timed. A group holds sets of cases that take turns, each with its peer first."""
 
+import json
 from dataclasses import dataclass
+from pathlib import Path
 
 from benchmarks.timing import Call, Case
 
 FOLDER_FRAMES = 30
 BATCH, BATCHES = 4, 25
+WRITTEN = "masks,objects"
 LITE_MODELS = "ca2hrnet-lite", "cgsegnet-lite", "mobilenet-lite"
 
 
@@ -16,8 +19,8 @@ class Footage:
     size: tuple[int, int]
     working: tuple[int, int]
     scenario: str
-    model: str
-    video_frames: int = 150
+    model: str = "mobilenet-lite"
+    video_frames: int = 300
 
     def __str__(self) -> str:
         seen = "" if self.size == self.working else f" seen at {named(self.working)}"
@@ -52,10 +55,10 @@ def named(size: tuple[int, int]) -> str:
     return f"{size[1]}×{size[0]}"
 
 
-SMALL = Footage((256, 256), (256, 256), "2", "ca2hrnet-lite")
-INFRARED = Footage((512, 640), (512, 640), "night", "cgsegnet-lite")
-FULL_HD = Footage((1080, 1920), (1080, 1920), "2", "ca2hrnet-lite", video_frames=45)
-HALVED_HD = Footage((1080, 1920), (540, 960), "2", "ca2hrnet-lite")
+SMALL = Footage((256, 256), (256, 256), "2")
+INFRARED = Footage((512, 640), (512, 640), "night")
+FULL_HD = Footage((1080, 1920), (1080, 1920), "2", video_frames=60)
+HALVED_HD = Footage((1080, 1920), (540, 960), "2", video_frames=150)
 
 
 def ours(
@@ -102,17 +105,35 @@ def pair(label: str, function: str, frames: int, peer: tuple, product: tuple) ->
     ]
 
 
-def predicting(footage: Footage, kind: str) -> list[Case]:
+def predicting(footage: Footage, kind: str, written: str = WRITTEN) -> list[Case]:
     source, frames = (
         (footage.video, footage.video_frames)
         if kind == "video"
         else (footage.labelled, FOLDER_FRAMES)
     )
-    label, arguments = f"{kind}, {footage}", (footage.run, source, kind)
+    shape = footage.working, footage.channels, footage.classes
+    return side_by_side(f"{kind}, {footage}", footage.run, shape, frames, source, kind, written)
+
+
+def side_by_side(label: str, run: Call, shape: tuple, frames: int, *job: object) -> list[Case]:
+    """`shape` is the peers' size, channels and classes. `job` is a source, kind and outputs."""
+    peers = {name: Call("peer_networks:convert", name, *shape) for name in ("unet", "yolo")}
     return [
-        *pair(f"{label}, Python", "predict", frames, (footage.unet, source, kind), arguments),
-        Case(f"marineseg, {label}, command", Call("product_cases:command", *arguments), frames),
+        *(
+            Case(f"peer {name}, {label}", Call("peer_cases:predict", network, *job), frames)
+            for name, network in peers.items()
+        ),
+        Case(f"marineseg, {label}, Python", Call("product_cases:predict", run, *job), frames),
+        Case(f"marineseg, {label}, command", Call("product_cases:command", run, *job), frames),
     ]
+
+
+def own_video(folder: Path, frames: int = 300) -> list[Case]:
+    card = json.loads((folder / "config.json").read_bytes())
+    shape = card["size"], card["channels"], len(card["classes"])
+    run = Call("materials:copied_run", str(folder))
+    video = Call("materials:test_video", str(folder), frames)
+    return side_by_side(folder.name, run, shape, frames, video, "video", "objects")
 
 
 def cold_starts(footage: Footage) -> list[Case]:
@@ -124,7 +145,7 @@ def cold_starts(footage: Footage) -> list[Case]:
     return [
         Case(f"peer, OpenVINO, one {footage}", Call("peer_cases:command", footage.unet, *source)),
         *(
-            Case(f"{footage.model}, {name}", Call("product_cases:command", model, *source))
+            Case(f"{footage.model}, {name}", Call("product_cases:command", model, *source, WRITTEN))
             for name, model in {"run folder": footage.run, **exports}.items()
         ),
     ]
@@ -191,7 +212,10 @@ GROUPS: dict[str, list[list[Case]]] = {
         for one in (SMALL, INFRARED, HALVED_HD)
     ],
     "folders": [predicting(one, "folder") for one in (SMALL, INFRARED, HALVED_HD)],
-    "video": [predicting(one, "video") for one in (SMALL, INFRARED, HALVED_HD, FULL_HD)],
+    "video": [
+        *(predicting(one, "video") for one in (SMALL, INFRARED)),
+        *(predicting(one, "video", "objects") for one in (HALVED_HD, FULL_HD)),
+    ],
     "cold": [cold_starts(HALVED_HD)],
     "gpu": [on_gpu("hrnet", "ca2hrnet", 480, 3), on_gpu("upernet", "cgsegnet", 640, 1)],
 }

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import av
@@ -48,12 +49,27 @@ def labelled(out: str, scenario: str, size: list[int], count: int) -> None:
 
 def video(out: str, source: str, count: int) -> None:
     """H.264 as a camera writes it: a slow pan, with a new scene each second."""
-    scenes = (conform(read_image(file), 3, 8) for file in image_files(source))
+    _pan(out, map(read_image, image_files(source)), count)
+
+
+def test_video(out: str, folder: str, count: int) -> None:
+    """The same, of a run's test frames."""
+    trained = Run.open(folder)
+    dataset = trained.dataset()
+    _pan(out, map(dataset.image, spread(trained.split(dataset)["test"], -(-count // 30))), count)
+
+
+def copied_run(out: str, folder: str) -> None:
+    marineseg.load(shutil.copytree(folder, Path(out, "model")))
+
+
+def _pan(out: str, images: Iterable[np.ndarray], count: int) -> None:
+    scenes = [conform(image, 3, 8) for image in itertools.islice(images, -(-count // 30))]
     pans = (np.roll(scene, PAN_PIXELS * step, axis=1) for scene in scenes for step in range(30))
     with av.open(input_path(out, "video"), "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "veryfast"})
         codec = stream.codec_context
-        codec.height, codec.width = read_image(image_files(source)[0]).shape[:2]
+        codec.height, codec.width = scenes[0].shape[:2]
         for pixels in itertools.islice(pans, count):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode())
@@ -61,8 +77,8 @@ def video(out: str, source: str, count: int) -> None:
 
 def run(out: str, model: str, data: str, size: list[int]) -> None:
     """Trained just enough that its masks cost what real ones do to write."""
-    trained = marineseg.train(model, data, out=Path(out, "model"), minutes=RUN_MINUTES, size=size)
-    marineseg.load(trained)
+    options: dict = {"minutes": RUN_MINUTES, "size": size, "pretrained": True}
+    marineseg.load(marineseg.train(model, data, out=Path(out, "model"), **options))
 
 
 def mask_folders(out: str, data: str, labels: int | None) -> None:

@@ -106,10 +106,10 @@ def evaluate(model: str, labelled: str) -> Work:
     return work
 
 
-def predict(model: str, source: str, kind: str) -> Work:
+def predict(model: str, source: str, kind: str, written: str) -> Work:
     from benchmarks import peer_predict
 
-    return lambda: peer_predict.predict(model, source, kind)
+    return lambda: peer_predict.predict(model, source, kind, "masks" in written)
 
 
 def command(model: str, source: str, kind: str) -> Work:

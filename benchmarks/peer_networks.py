@@ -1,5 +1,6 @@
-"""The peers' networks, from timm and segmentation_models.pytorch, with random weights."""
+"""The peers' networks, from timm, segmentation_models.pytorch and Ultralytics: random weights."""
 
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -34,6 +35,16 @@ class HRNetW32(torch.nn.Module):
         return functional.interpolate(logits, image.shape[2:], mode="bilinear")
 
 
+def _yolo(channels: int, classes: int) -> torch.nn.Module:
+    """YOLO26n-sem, whose logits are left at stride 8. Ultralytics is AGPL: only peers import it."""
+    os.environ["YOLO_OFFLINE"] = "True"
+    from ultralytics.nn.tasks import SemanticSegmentationModel
+
+    network = SemanticSegmentationModel("yolo26n-sem.yaml", channels, classes, verbose=False)
+    network.model[-1].aux_head = None
+    return network
+
+
 def build(
     name: str, size: list[int], channels: int, classes: int, batch: int = 1
 ) -> tuple[torch.nn.Module, torch.Tensor]:
@@ -42,6 +53,8 @@ def build(
     options = {"encoder_weights": None, "in_channels": channels, "classes": classes}
     if name == "hrnet":
         network = HRNetW32(classes)
+    elif name == "yolo":
+        network = _yolo(channels, classes)
     elif name == "unet":
         network = smp.Unet("tu-resnet18", **options)
     elif name == "segformer":

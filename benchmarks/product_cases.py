@@ -23,7 +23,6 @@ from marineseg.models.registry import MODELS, build_model
 from marineseg.runtime.startup import start_tensorflow
 
 Work = Callable[[], object]
-WRITTEN = ("masks", "objects")
 
 
 def photograph(height: int, width: int, channels: int = 1) -> np.ndarray:
@@ -98,14 +97,14 @@ def evaluate(export: str, labelled: str) -> Work:
     return _into_scratch(lambda out: marineseg.evaluate(model, labelled, split="all", out=out))
 
 
-def predict(model: str, source: str, kind: str) -> Work:
+def predict(model: str, source: str, kind: str, written: str) -> Work:
     folder, path = Path(model, "model"), input_path(source, kind)
-    return _into_scratch(lambda out: marineseg.predict(folder, path, out, write=WRITTEN))
+    return _into_scratch(lambda out: marineseg.predict(folder, path, out, write=written.split(",")))
 
 
-def command(model: str, source: str, kind: str) -> Work:
+def command(model: str, source: str, kind: str, written: str) -> Work:
     words = [sys.executable, "-m", "marineseg", "predict", f"{model}/model"]
-    words += [str(input_path(source, kind)), "--write", ",".join(WRITTEN), "--out"]
+    words += [str(input_path(source, kind)), "--write", written, "--out"]
     return _into_scratch(lambda out: subprocess.run([*words, out], check=True, capture_output=True))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import marineseg
 from marineseg import Prediction
 from marineseg.cli import main
+from marineseg.engines.engine import Engine
 from tests.support import card, scene
 
 FRAMES = [scene(seed)[0] for seed in range(100, 120)]
@@ -31,8 +32,8 @@ class Level(Prediction):
         return [{"level": float(self.frame.mean())}]
 
 
-class BrightIsShip:
-    name = "stand-in"
+class BrightIsShip(Engine):
+    name, run = "stand-in", None
 
     def __init__(self, card=CARD, result=Level):
         self.card, self.result = card, result

@@ -61,9 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except InputError as error:
         _fail(error, 2)
     except ModuleNotFoundError as error:
-        advice = (
-            "The small install only predicts, from an ONNX export. `pip install .` adds the rest."
-        )
+        advice = "If this is the small install, `pip install .` adds the rest."
         _fail(InputError(f"This needs {error.name}, which is not installed. {advice}"), 2)
     except (Diverged, ExportFailed, WorkerLost, OSError) as error:
         _fail(error, 1)

@@ -60,3 +60,7 @@ def comparison(
         overlay(picture, resize(labels, size, labels=True), colours) for labels in (truth, mask)
     ]
     return [picture, *tinted, error]
+
+
+def jpeg(picture: np.ndarray) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()

@@ -1,6 +1,7 @@
 """What every runtime offers: a frame in, and its prediction out."""
 
 from abc import ABC, abstractmethod
+from typing import Self, cast
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from data_tools import InputError
 from data_tools.images import resize
 from data_tools.levels import conform
 from marineseg.engines.prediction import Prediction
-from marineseg.metrics.logits import Logits, argmax, to_logits
+from marineseg.metrics.enlarged import Enlarged
+from marineseg.metrics.logits import Logits, to_logits
 from marineseg.runs.card import Card
 
 # A batch of masks, and one of probabilities.
@@ -16,10 +18,18 @@ Outputs = tuple[np.ndarray, np.ndarray]
 
 
 class Engine(ABC):
-    """A trained model in one runtime. A subclass sets `name` and `card`, and writes `run`."""
+    """A trained model in one runtime. A subclass sets `name` and `card`, and writes `run`.
+
+    `streams` threads may call it at once.
+    """
 
     name: str
     card: Card
+    streams = 1
+
+    def for_throughput(self) -> Self:
+        """The engine that is quickest over many frames, though each of them may take longer."""
+        return self
 
     @abstractmethod
     def run(self, frames: np.ndarray) -> Outputs:
@@ -43,8 +53,9 @@ class ResizingEngine(Engine):
             return super().predict(frame)
         size, pixels = frame.shape[:2], conform(frame, self.card.channels, self.card.bits)
         working = self._working_logits(resize(pixels, self.card.fitted(size)))
-        logits = [resize(of_class, size) for of_class in working]
-        return Prediction(frame, argmax(logits), logits, self.card)
+        is_final = isinstance(working, Enlarged) and self.card.fitted(size) == size
+        logits = cast(Enlarged, working) if is_final else Enlarged(list(working), size)
+        return Prediction(frame, logits.mask(), logits, self.card)
 
     def _working_logits(self, frame: np.ndarray) -> Logits:
         """For a frame that fits the working size."""

@@ -5,19 +5,24 @@ network take several times as long as the network. So `predict` runs only the pa
 nodes `CANVAS_NODE` and `LOGITS_NODE`, and does the rest in OpenCV.
 """
 
+import copy
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 import cv2
 import numpy as np
 import openvino
 
-from data_tools.images import resize
 from data_tools.levels import standardise
 from marineseg.engines.engine import Outputs, ResizingEngine
 from marineseg.engines.formats import CANVAS_NODE, CARD_KEY, LOGITS_NODE
+from marineseg.metrics.enlarged import Enlarged
 from marineseg.metrics.logits import Logits
 from marineseg.runs.card import Card
+
+# Each holds the maps of one frame in memory.
+MOST_STREAMS = 4
 
 
 class OpenVINOEngine(ResizingEngine):
@@ -25,8 +30,20 @@ class OpenVINOEngine(ResizingEngine):
         self.name = "openvino" if precision == "f32" else f"openvino {precision}"
         self._core = openvino.Core()
         self._model = self._core.read_model(file)
-        self._hints = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision}
+        self._hints: dict[str, Any] = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": precision,
+        }
         self.card = Card.parse(self._model.get_rt_info(CARD_KEY).astype(str), file)
+
+    def for_throughput(self) -> Self:
+        """Cores that work on different frames never wait for each other."""
+        twin = copy.copy(self)
+        for compiled in ("_whole", "_network"):
+            vars(twin).pop(compiled, None)
+        twin.streams = min(self._core.get_property("CPU", "RANGE_FOR_STREAMS")[1], MOST_STREAMS)
+        twin._hints = self._hints | {"NUM_STREAMS": str(twin.streams), "ENABLE_CPU_PINNING": False}
+        return twin
 
     # Compiling is most of a cold start, and a program seldom needs both forms.
     @cached_property
@@ -42,7 +59,7 @@ class OpenVINOEngine(ResizingEngine):
         return self._core.compile_model(network, "CPU", self._hints)
 
     def run(self, frames: np.ndarray) -> Outputs:
-        outputs = self._whole(frames)
+        outputs = _infer(self._whole, frames)
         return outputs["mask"], outputs["probabilities"]
 
     def _working_logits(self, frame: np.ndarray) -> Logits:
@@ -55,10 +72,10 @@ class OpenVINOEngine(ResizingEngine):
         if (height, width) != self.card.size:
             margins = top, rows - height - top, left, columns - width - left
             canvas = np.atleast_3d(cv2.copyMakeBorder(canvas, *margins, cv2.BORDER_REPLICATE))
-        coarse = self._network(canvas.ravel(), share_inputs=True, share_outputs=True)[0][0]
-        extent = self.card.extent(coarse.shape[1:])
-        # The runtime's buffer is used again for the next frame.
-        enlarged = (
-            coarse.copy() if extent == coarse.shape[1:] else [resize(x, extent) for x in coarse]
-        )
-        return [of_class[top : top + height, left : left + width] for of_class in enlarged]
+        coarse = _infer(self._network, canvas.ravel())[0][0]
+        return Enlarged(coarse, (height, width), self.card.extent(coarse.shape[1:]), (top, left))
+
+
+def _infer(model: openvino.CompiledModel, given: np.ndarray) -> Any:
+    """A new request, so that threads share none and its outputs need no copy."""
+    return model.create_infer_request().infer(given, share_inputs=True, share_outputs=True)

@@ -58,7 +58,7 @@ class Prediction:
         """The frame in RGB, tinted by class, with its objects, a legend and any warning."""
         classes, colours = self.card.classes, self.card.colours
         picture = overlay(self.frame, self._seen, colours)
-        for one in (one for one in self.listed if not one.is_shore):
+        for one in self._afloat:
             draw_object(picture, one.box, one.pixels, colours[one.class_id], str(one.track or ""))
         named = zip(classes, colours, strict=True)
         draw_legend(picture, {name: colour for name, colour in named if colour != CLEAR_COLOUR})
@@ -85,7 +85,7 @@ class Prediction:
         A box is x, y, width and height. In a video each has a `track`, and with a camera's field
         of view a `bearing`.
         """
-        return [self._described(region) for region in self.listed if not region.is_shore]
+        return list(map(self._described, self._afloat))
 
     @cached_property
     def shore(self) -> list[dict[str, Any]]:
@@ -113,7 +113,7 @@ class Prediction:
         """
         import supervision
 
-        regions = [region for region in self.listed if not region.is_shore]
+        regions = self._afloat
         masks = np.zeros((len(regions), *self.mask.shape), bool)
         for mask, region in zip(masks, regions, strict=True):
             mask[region.window] = region.pixels
@@ -132,6 +132,10 @@ class Prediction:
     def uncertainty(self) -> float:
         """The share of pixels that the model itself expects to have wrong."""
         return float(1 - softmax(self.logits).max(axis=0).mean())
+
+    @property
+    def _afloat(self) -> list[Region]:
+        return [region for region in self.listed if not region.is_shore]
 
     @cached_property
     def _seen(self) -> np.ndarray:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -90,7 +89,6 @@ def predict(
     from marineseg.inference.inputs import find_sources
     from marineseg.inference.outputs.folder import OutputFolder
     from marineseg.inference.outputs.ledger import reserved_names
-    from marineseg.inference.outputs.live_view import live_view
     from marineseg.inference.watch import results
 
     out = Path(out)
@@ -129,9 +127,13 @@ def predict(
     with reserved_names(folder, wanted) as named, caught_signals() as signals, ExitStack() as stack:
         used = {kind for kinds in named.values() for kind in kinds}
         writers = {kind: stack.enter_context(closing(_writer(kind, folder, pick))) for kind in used}
-        view = stack.enter_context(live_view()) if show else None
-        tracks, segment = show or not used.isdisjoint(TRACKED), partial(predictor.predict, tta=tta)
-        pairs = results(segment, card.size, list(named), every, outcome.failures, signals, tracks)
+        view = None
+        if show:
+            from marineseg.inference.outputs.live_view import live_view
+
+            view = stack.enter_context(live_view())
+        tracks = show or not used.isdisjoint(TRACKED)
+        pairs = results(predictor, list(named), every, outcome.failures, signals, tracks, tta)
         stack.enter_context(closing(pairs))
         total = len(sources) if all(source.kind == "image" for source in sources) else None
         for frame, prediction in tqdm(

@@ -28,7 +28,7 @@ COPY_FOLDERS = ("coco/images", "yolo/images")
 CAMERA_DEVICES = ("/dev/video", "/dev/v4l/")
 
 
-def find_sources(inputs: Sequence[str], out: OutputFolder) -> list[Source]:
+def find_sources(inputs: Sequence[str], out: OutputFolder | None = None) -> list[Source]:
     """Logs every file that it leaves out of a folder. A file that is named is always taken."""
     named, listed = set(), []
     for text in inputs:
@@ -49,7 +49,10 @@ def find_sources(inputs: Sequence[str], out: OutputFolder) -> list[Source]:
                 f"{path} does not exist. Give images, folders, videos, a URL or a camera number."
             )
     files = {file.resolve(): file for file in listed}
-    results = _results_among(files, OutputFolder(out.path.resolve())) - named
+    results = set(filter(is_signed, files))
+    if out:
+        results |= _named_as_results(files.keys() - results, OutputFolder(out.path.resolve()))
+    results -= named
     _log_left_out([files[file] for file in files if file in results], "results of marineseg")
     files = {resolved: file for resolved, file in files.items() if resolved not in results}
     if not files:
@@ -79,12 +82,11 @@ def _media_in(folder: Path) -> list[Path]:
     return media
 
 
-def _results_among(files: dict[Path, Path], out: OutputFolder) -> set[Path]:
-    """Signed files wherever they lie, and those in `out` that are named as results are."""
-    results = set(filter(is_signed, files))
-    inside = {file for file in files if file.is_relative_to(out.path)} - results
+def _named_as_results(files: set[Path], out: OutputFolder) -> set[Path]:
+    results = set()
+    inside = {file for file in files if file.is_relative_to(out.path)}
     overlays = {file for file in inside if file.is_relative_to(out.path / "overlays")}
-    others = files.keys() - results - overlays
+    others = files - overlays
     originals = _names(others)
     copied = _names({file for file in others if file not in inside or not is_image(file)})
     for file in inside:

@@ -1,6 +1,5 @@
 """`marineseg.load`: a model that segments arrays."""
 
-import os
 import threading
 from collections.abc import Generator, Mapping
 from contextlib import closing
@@ -40,8 +39,7 @@ class Predictor:
         self.camera = camera or Camera()
         self.classes = engine.card.classes
         self.colours = engine.card.colours
-        # The runtimes reuse their buffers from call to call.
-        self._turn = threading.Lock()
+        self._turn = threading.Semaphore(engine.streams)
 
     def predict(self, frame: np.ndarray, tta: bool = False) -> Prediction:
         """Segments one grey, RGB or RGBA frame of uint8 or uint16, of any size.
@@ -74,14 +72,13 @@ class Predictor:
         [(0.0, (64, 96)), (0.4, (64, 96)), (0.8, (64, 96))]
         """
         from marineseg.inference.inputs import find_sources
-        from marineseg.inference.outputs.folder import OutputFolder
         from marineseg.inference.watch import results
 
         if every < 1:
             raise InputError("`every` takes a number from 1 up.")
-        sources = find_sources([str(source)], OutputFolder(Path(os.devnull)))
+        sources = find_sources([str(source)])
         failures: list[str] = []
-        pairs = results(self.predict, self.engine.card.size, sources, every, failures)
+        pairs = results(self, sources, every, failures)
         with closing(pairs):
             yield from (prediction for _, prediction in pairs)
         refuse_unread(failures)

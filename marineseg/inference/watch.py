@@ -1,19 +1,20 @@
 """Keeps watch over a sequence of frames: adds what only earlier frames can tell."""
 
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from data_tools.images import Size
 from marineseg.engines.prediction import Prediction
 from marineseg.inference.frames import InputFrame, Source
 from marineseg.inference.sources.reading import read_frames
 from marineseg.inference.tracking.tracker import Tracker
 from marineseg.metrics.health import FreezeDetector
-from marineseg.runtime.prefetching import prefetch
+from marineseg.runtime.prefetching import map_ahead, prefetch
+
+if TYPE_CHECKING:
+    from marineseg.inference.predictor import Predictor
 
 
 class Watch:
@@ -32,13 +33,13 @@ class Watch:
 
 
 def results(
-    predict: Callable[[np.ndarray], Prediction],
-    working_size: Size,
+    predictor: "Predictor",
     sources: Sequence[Source],
     every: int,
     failures: list[str],
     signals: Sequence[int] = (),
     tracks: bool = True,
+    tta: bool = False,
 ) -> Generator[tuple[InputFrame, Prediction], None, None]:
     """Each frame with its prediction, until the sources end or a signal comes."""
     closed = threading.Event()
@@ -47,11 +48,17 @@ def results(
         return bool(signals) or closed.is_set()
 
     frames = prefetch(
-        read_frames(sources, every, working_size, failures, stopped),
+        read_frames(sources, every, predictor.engine.card.size, failures, stopped),
         droppable=lambda frame: frame.live and frame.gap is None,
         stopped=stopped,
     )
-    predicted = prefetch((frame, predict(frame.pixels)) for frame in frames)
+    if sources[0].is_file and (len(sources) > 1 or sources[0].kind != "image"):
+        predictor = type(predictor)(predictor.engine.for_throughput(), predictor.camera)
+    predicted = map_ahead(
+        lambda frame: (frame, predictor.predict(frame.pixels, tta)),
+        frames,
+        predictor.engine.streams,
+    )
     source, live, watch = sources[0], not sources[0].is_file, None
     with closing(predicted):
         try:

@@ -6,6 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from marineseg.metrics.enlarged import overview
 from marineseg.metrics.logits import Logits
 
 Health = Literal["ok", "blind", "frozen", "unfamiliar"]
@@ -42,7 +43,7 @@ def is_blind(frame: np.ndarray) -> bool:
 
 def doubt(logits: Logits) -> float:
     """The share of the frame in which the model is torn between two classes, less thin edges."""
-    best, *others = map(sample, logits)
+    best, *others = map(sample, overview(logits))
     second = np.full_like(best, -np.inf)
     for other in others:
         best, second = np.maximum(best, other), np.maximum(second, np.minimum(best, other))

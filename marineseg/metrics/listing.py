@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -25,12 +26,13 @@ def obstacle_regions(mask: np.ndarray, roles: Roles, logits: Logits | None = Non
     """
     if not (mixed := _mixed_classes(roles)):
         return list(find_regions(mask, roles.ids("object"), logits))
-    width, is_static, edge = mask.shape[1], not roles.ids("object"), water_edge(mask, roles)
+    width, is_static = mask.shape[1], not roles.ids("object")
+    edge = cache(partial(water_edge, mask, roles))
     regions: list[Region] = []
     for region in find_regions(mask, mixed, logits):
         x, y, across, _ = region.box
         if across >= FULL_WIDTH * width or (is_static and 0 in (x, y, width - x - across)):
-            regions += _parted(region, edge, len(mask))
+            regions += _parted(region, edge(), len(mask))
         else:
             regions.append(region)
     return regions

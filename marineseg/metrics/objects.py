@@ -1,17 +1,20 @@
 """Objects: the 8-connected regions of a class. Predictions, scores and `inspect` all use these."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
 
+from marineseg.metrics.enlarged import logits_at
 from marineseg.metrics.logits import Logits, softmax
 from marineseg.metrics.pixels import ratio
 
 # Only a small object can be dropped as doubtful: under this share of its frame, area and side.
 SMALL_SHARE, SMALL_AREA, SMALL_SIDE = 0.001, 32 * 32, 64
+# The confidence of a larger region is that of this many of its pixels, evenly spread.
+MOST_SAMPLED = 4096
 WIDTH_EDGES = (32, 96, 256)
 WIDTH_NAMES = ("under 32", "32 to 95", "96 to 255", "256 and over")
 
@@ -47,12 +50,6 @@ def is_small(area: float, length: float, frame_area: int) -> bool:
     return area < min(SMALL_SHARE * frame_area, SMALL_AREA) and length < SMALL_SIDE
 
 
-def among(mask: np.ndarray, class_ids: Sequence[int]) -> np.ndarray:
-    table = np.zeros(256, np.uint8)
-    table[list(class_ids)] = 1
-    return cv2.LUT(mask, table).view(bool)
-
-
 def find_regions(
     mask: np.ndarray, class_ids: Sequence[int], logits: Logits | None = None
 ) -> Iterator[Region]:
@@ -63,23 +60,32 @@ def find_regions(
 
 def connected_regions(
     of_class: np.ndarray, class_id: int, logits: Logits | None = None
-) -> Iterator[Region]:
+) -> list[Region]:
     left, top, across, down = cv2.boundingRect(of_class.view(np.uint8))
     if not across:
-        return
-    window = np.s_[top : top + down, left : left + across]
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats(of_class[window].view(np.uint8))
-    totals = stats[:, cv2.CC_STAT_AREA]
-    if logits is not None:
-        inside = pieces > 0
-        probabilities = softmax([one[window][inside] for one in logits])[class_id]
-        totals = np.bincount(pieces[inside], probabilities)
+        return []
+    window = of_class[top : top + down, left : left + across]
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(window.view(np.uint8))
+    regions = []
     for number, (x, y, width, height, area) in enumerate(stats[1:].tolist(), start=1):
         pixels = pieces[y : y + height, x : x + width] == number
-        confidence = round(float(totals[number] / area), 4)
-        box = left + x, top + y, width, height
         small = is_small(area, max(width, height), of_class.size)
-        yield Region(class_id, box, pixels, area, small, confidence)
+        regions.append(Region(class_id, (left + x, top + y, width, height), pixels, area, small))
+    return regions if logits is None else _with_confidence(regions, logits)
+
+
+def _with_confidence(regions: Sequence[Region], logits: Logits) -> list[Region]:
+    """The regions are of one class."""
+    samples = [np.flatnonzero(one.pixels)[:: -(-one.area // MOST_SAMPLED)] for one in regions]
+    counts = list(map(len, samples))
+    left, top, width, _ = np.repeat([one.box for one in regions], counts, axis=0).T
+    down, across = np.divmod(np.concatenate(samples), width)
+    probabilities = softmax(logits_at(logits, top + down, left + across))[regions[0].class_id]
+    means = np.bincount(np.repeat(range(len(regions)), counts), probabilities) / counts
+    return [
+        replace(one, confidence=round(mean, 4))
+        for one, mean in zip(regions, means.tolist(), strict=True)
+    ]
 
 
 def object_counts(

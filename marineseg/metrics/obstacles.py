@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from marineseg.metrics.objects import Region, among, find_regions, object_counts
+from data_tools.images import among
+from marineseg.metrics.objects import Region, find_regions, object_counts
 from marineseg.metrics.roles import Roles
 
 FOUND_COVERAGE = 0.7

@@ -3,7 +3,7 @@
 import numpy as np
 
 from data_tools.classes import IGNORE
-from marineseg.metrics.objects import among
+from data_tools.images import among
 from marineseg.metrics.roles import Roles
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from skimage.transform import resize
 
 from blocks_tf.resize import classify, padded_input
 from marineseg.engines.engine import Engine
@@ -13,6 +14,8 @@ from marineseg.engines.serving import Serving
 from marineseg.engines.tensorflow_engines import KerasEngine
 from marineseg.exporting.converters import write_openvino
 from marineseg.metrics import logits as by_map
+from marineseg.metrics.enlarged import Enlarged
+from marineseg.runtime.prefetching import map_ahead
 from tests import support
 from tests.equations import assert_close, softmax
 
@@ -23,6 +26,29 @@ def test_class_maps_give_numpys_argmax_and_softmax_ties_included(classes, height
     by_class = list(np.moveaxis(logits, -1, 0))
     assert np.array_equal(by_map.argmax(by_class), logits.argmax(-1))
     assert np.abs(np.moveaxis(by_map.softmax(by_class), 0, -1) - softmax(logits)).max() < 1e-6
+
+
+@given(st.integers(2, 7), st.tuples(*[st.integers(30, 400)] * 2), st.integers(0, 99))
+def test_logits_enlarged_on_demand_equal_scikit_images(classes, extent, seed):
+    random = np.random.default_rng(seed)
+    maps = resize(random.normal(0, 4, (classes, 2, 3)), (classes, 60, 80), mode="edge").astype("f4")
+    top, left = random.integers(0, 9, 2).tolist()
+    size = extent[0] - top - 3, extent[1] - left - 5
+    whole = resize(maps, (classes, *extent), order=1, mode="edge", anti_aliasing=False)
+    expected, found = whole[:, top:-3, left:-5], Enlarged(maps, size, extent, (top, left))
+    chosen = np.take_along_axis(expected, found.mask()[None], 0)[0]
+    rows, columns = random.integers(size, size=(600, 2)).T
+    assert np.abs(chosen - expected.max(0)).max() < 0.01
+    assert np.abs(np.array(found.at(rows, columns)) - expected[:, rows, columns]).max() < 0.02
+    assert np.abs(np.array(found) - expected).max() < 1e-3
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_work_on_several_threads_keeps_its_order_and_its_errors(threads):
+    results = map_ahead(lambda n: sum(range(9999 * (n % 3))) * 0 + 1 / n, range(-40, 9), threads)
+    assert [next(results) for _ in range(40)] == [1 / n for n in range(-40, 0)]
+    with pytest.raises(ZeroDivisionError):
+        next(results)
 
 
 def test_a_probability_of_zero_gives_a_finite_logit():
@@ -62,4 +88,7 @@ def test_the_bare_network_with_opencv_equals_the_graph(channels, bits, size, tmp
         for found in (engine.predict(frame), Engine.predict(engine, frame)):
             assert expected.mask.any() and np.mean(found.mask == expected.mask) > 0.9995
             assert_close(found.probabilities, expected.probabilities, tolerance)
+    frames, quick = [np.roll(frame, 7 * n, axis=1) for n in range(12)], engine.for_throughput()
+    for one, found in zip(frames, list(map_ahead(quick.predict, frames, 4)), strict=True):
+        assert_close(found.probabilities, engine.predict(one).probabilities, 1e-5)
     assert engine._network.output().shape[2] < size[0]

@@ -73,17 +73,15 @@ class OutputFolder:
                     found["frames", numbered[1].lower()] += [(folder, stem)]
         return dict(found)
 
-    def append_line(self, line: Mapping[str, Any]) -> None:
-        # Opened anew each time, since another process may have replaced the file.
-        with self.locked(), self.objects.open("ab") as file:
-            file.write(f"{json.dumps(line)}\n".encode())
-
-    def roll_lines_over(self, most_bytes: int) -> None:
-        """Gives a full objects.jsonl the next free number, as in objects-0001.jsonl."""
+    def append_line(self, line: Mapping[str, Any], most_bytes: int | None = None) -> None:
+        """A file that has `most_bytes` first gets the next free number: objects-0001.jsonl."""
         with self.locked():
-            if self.objects.exists() and self.objects.stat().st_size >= most_bytes:
+            if most_bytes and self.objects.exists() and self.objects.stat().st_size >= most_bytes:
                 files = (self.path / f"objects-{n:04d}.jsonl" for n in itertools.count(1))
                 self.objects.rename(next(file for file in files if not file.exists()))
+            # Opened anew each time, since another process may have replaced the file.
+            with self.objects.open("ab") as file:
+                file.write(f"{json.dumps(line)}\n".encode())
 
     def labels(self) -> set[str]:
         """Each `source` in objects.jsonl. Drops a last line that a crash left unfinished."""

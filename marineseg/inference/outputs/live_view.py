@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import cv2
-
+from marineseg.display.pictures import jpeg
 from marineseg.engines.prediction import Prediction
 from marineseg.runtime.startup import log
 
@@ -83,9 +82,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif not last:
             self._send(HTTPStatus.OK, PAGE, {"Content-Type": "text/html"})
         elif (found := self.server.after(int(last)))[1]:
-            jpeg = cv2.imencode(".jpg", cv2.cvtColor(found[1].overlay, cv2.COLOR_RGB2BGR))[1]
             headers = {"Content-Type": "image/jpeg", "X-Frame": str(found[0])}
-            self._send(HTTPStatus.OK, jpeg.tobytes(), headers)
+            self._send(HTTPStatus.OK, jpeg(found[1].overlay), headers)
         else:
             self._send(HTTPStatus.NO_CONTENT, b"", {})
 

@@ -4,9 +4,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from data_tools.formats.masks.files import write_mask
+from marineseg.display.pictures import jpeg
 from marineseg.engines.prediction import Prediction
 from marineseg.inference.frames import InputFrame, Source
 from marineseg.inference.outputs.folder import SIGNATURE, OutputFolder
@@ -39,8 +38,8 @@ class Overlays(Writer):
     def write(self, frame: InputFrame, prediction: Prediction) -> None:
         path = self.folder.file("overlays", frame.stem)
         path.parent.mkdir(parents=True, exist_ok=True)
-        jpeg = cv2.imencode(".jpg", cv2.cvtColor(prediction.overlay, cv2.COLOR_RGB2BGR))[1].data
-        path.write_bytes(b"".join([jpeg[:JFIF_BYTES], JPEG_COMMENT, jpeg[JFIF_BYTES:]]))
+        content = jpeg(prediction.overlay)
+        path.write_bytes(b"".join([content[:JFIF_BYTES], JPEG_COMMENT, content[JFIF_BYTES:]]))
 
 
 class Objects(Writer):
@@ -67,9 +66,7 @@ class Objects(Writer):
             line["trained_on_simulated"] = True
         if prediction.water_edge is not None:
             line["water_edge"] = prediction.water_edge.tolist()
-        if frame.live:
-            self.folder.roll_lines_over(MOST_LIVE_BYTES)
-        self.folder.append_line(line)
+        self.folder.append_line(line, MOST_LIVE_BYTES if frame.live else None)
 
 
 class Videos(Writer):

@@ -20,7 +20,7 @@ class CameraMotion:
 
     def since_last(self, frame: np.ndarray) -> np.ndarray:
         """The 2×3 matrix that takes the last frame's pixels to this one's."""
-        step = max(frame.shape[1] // SEEN_WIDTH, 1)
+        step = -(-frame.shape[1] // SEEN_WIDTH)
         size = frame.shape[1] // step, max(len(frame) // step, 1)
         last, grey = self._last, conform(cv2.resize(frame, size), 1, 8)[..., 0]
         self._last = grey
