@@ -8,8 +8,15 @@ from benchmarks.timing import Call, Case
 
 FOLDER_FRAMES = 30
 BATCH, BATCHES = 4, 25
-WRITTEN = "masks,objects"
 LITE_MODELS = "ca2hrnet-lite", "cgsegnet-lite", "mobilenet-lite"
+# Not read from the registry, as the GPU group must run where marineseg's libraries are missing.
+MODELS = (
+    *("ca2hrnet", "cgsegnet", *LITE_MODELS, "hrnet", "hrnet-se", "hrnet-ca", "fcn", "unet"),
+    *("pspnet", "deeplabv3plus", "swin", "swin-unet", "segformer", "isnet", "agpcnet", "msaffnet"),
+)
+GPU_BATCH, GPU_STEPS = 8, 20
+ON_GPU = ("hrnet", "ca2hrnet", 480, 3), ("upernet", "cgsegnet", 640, 1)
+WRITTEN = "masks,objects"
 
 
 @dataclass(frozen=True)
@@ -161,6 +168,24 @@ def on_gpu(peer: str, model: str, side: int, channels: int) -> list[Case]:
     ]
 
 
+def learning_on_gpu(peer: str, model: str, side: int, function: str, *count: int) -> list[Case]:
+    work, shape = f"{function.replace('_', ' ')}, {GPU_BATCH}×{side}×{side}", (GPU_BATCH, side)
+    return [
+        Case(f"peer {peer}, {work}", Call(f"peer_cases:{function}", peer, *shape, *count), *count),
+        Case(f"{model}, {work}", Call(f"keras_cases:{function}", model, *shape, *count), *count),
+    ]
+
+
+def augmenting(footage: Footage) -> list[Case]:
+    job = footage.labelled, BATCH, BATCHES
+    return pair(f"augmenting {footage}", "batches", BATCH * BATCHES, job, job)
+
+
+def cropping(footage: Footage, crops: int, side: int) -> list[Case]:
+    job = footage.labelled, crops, BATCHES, side
+    return pair(f"{crops} crops of {side}×{side} from {footage}", "batches", BATCHES, job, job)
+
+
 GROUPS: dict[str, list[list[Case]]] = {
     "lite": [
         lite_models((256, 256), 3, 3, "bf16"),
@@ -193,13 +218,24 @@ GROUPS: dict[str, list[list[Case]]] = {
         cases
         for name in ("segformer", "swin", "deeplabv3plus")
         for cases in (
-            *([theirs(name, size), ours(name, size)] for size in ((256, 256), (640, 640))),
+            *(
+                [theirs(name, size), theirs(name, size, "bf16"), ours(name, size)]
+                for size in ((256, 256), (640, 640))
+            ),
             steps(name, [name], 2, 256),
         )
     ],
+    "models": [
+        [
+            Case(f"{name}, a step of 2×256×256", Call("product_cases:training_step", name, 2, 256)),
+            ours(name, (256, 256)),
+            Case(f"{name}, 256×256, TensorFlow", Call("product_cases:served_frame", name, 256)),
+        ]
+        for name in MODELS
+    ],
     "data": [
-        pair(f"augmenting {one}", "batches", BATCH * BATCHES, *[(one.labelled, BATCH, BATCHES)] * 2)
-        for one in (SMALL, INFRARED, FULL_HD)
+        *map(augmenting, (SMALL, INFRARED, FULL_HD)),
+        *(cropping(FULL_HD, 32, side) for side in (64, 256)),
     ],
     "evaluation": [
         pair(
@@ -217,6 +253,14 @@ GROUPS: dict[str, list[list[Case]]] = {
         *(predicting(one, "video", "objects") for one in (HALVED_HD, FULL_HD)),
     ],
     "cold": [cold_starts(HALVED_HD)],
-    "gpu": [on_gpu("hrnet", "ca2hrnet", 480, 3), on_gpu("upernet", "cgsegnet", 640, 1)],
+    "gpu": [
+        cases
+        for peer, model, side, channels in ON_GPU
+        for cases in (
+            on_gpu(peer, model, side, channels),
+            learning_on_gpu(peer, model, side, "training_step"),
+            learning_on_gpu(peer, model, side, "fit", GPU_STEPS),
+        )
+    ],
 }
-ON_REQUEST = ("gpu",)
+ON_REQUEST = "gpu", "models"

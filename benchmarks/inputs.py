@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 # The brightness of the test frames that stand for dusk.
 DIM = 0.35
 
@@ -19,3 +21,8 @@ def input_path(folder: str, kind: str) -> Path:
     if kind == "image":
         return image_files(folder)[0]
     return Path(folder, "video.mp4" if kind == "video" else "images")
+
+
+def random_batch(batch: int, side: int) -> tuple[np.ndarray, np.ndarray]:
+    images = np.random.default_rng(0).standard_normal((batch, side, side, 3), np.float32)
+    return images, (images[..., 0] > 0).view(np.uint8)

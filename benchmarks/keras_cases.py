@@ -6,6 +6,8 @@ from collections.abc import Callable
 import keras
 import numpy as np
 
+from benchmarks.inputs import random_batch
+from blocks_tf.losses import SegmentationLoss
 from blocks_tf.simplify import simplified
 from ca2hrnet_tf import CA2HRNet
 from cgsegnet_tf import CGSegNet
@@ -26,6 +28,27 @@ def frame(name: str, side: int, channels: int) -> Callable[[], object]:
     for _ in range(WARM_UP_CALLS):
         work()
     return work
+
+
+def training_step(name: str, batch: int, side: int) -> Callable[[], object]:
+    network = _compiled(name, side)
+    images, masks = map(keras.ops.convert_to_tensor, random_batch(batch, side))
+    return lambda: network.train_on_batch(images, masks)
+
+
+def fit(name: str, batch: int, side: int, steps: int) -> Callable[[], object]:
+    """Each batch comes from the host's memory."""
+    network = _compiled(name, side)
+    images, masks = (np.concatenate([one] * steps) for one in random_batch(batch, side))
+    return lambda: network.fit(images, masks, batch, shuffle=False, verbose=0)
+
+
+def _compiled(name: str, side: int) -> keras.Model:
+    """With marineseg's whole loss, and AdamW as the peer has. Muon needs TensorFlow."""
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    network = BUILDERS[name](3, (side, side, 3))
+    network.compile("adamw", SegmentationLoss(), jit_compile=keras.backend.backend() != "torch")
+    return network
 
 
 def _on_jax(network: keras.Model, image: object) -> tuple[Callable[[], object], str]:

@@ -15,7 +15,7 @@ from PIL import Image
 
 import marineseg
 from benchmarks.inputs import DIM, image_files, input_path, mask_file
-from benchmarks.product_cases import photograph
+from benchmarks.product_cases import photograph, serving
 from data_tools import open_dataset
 from data_tools.images import read_image, resize
 from data_tools.levels import conform
@@ -24,8 +24,6 @@ from data_tools.splitting.splits import split_dataset
 from data_tools.storage import write_json
 from marineseg.exporting.parity import spread
 from marineseg.metrics.pixels import confusion, pixel_scores
-from marineseg.models.registry import MODELS, build_model
-from marineseg.runs.card import Card
 from marineseg.runs.folder import Run
 from marineseg.runtime.startup import muted, start_tensorflow
 
@@ -138,23 +136,8 @@ def exported_run(out: str, source: str, kind: str) -> None:
 def export(out: str, model: str, size: list[int], channels: int, classes: int, int8: bool) -> None:
     """An OpenVINO export with random weights, which do not change its time."""
     start_tensorflow()
-    from blocks_tf.simplify import simplified
-    from marineseg.engines.serving import Serving
     from marineseg.exporting.converters import write_openvino
 
-    card = Card(
-        model=model,
-        classes=tuple(map(str, range(classes))),
-        colours=((0, 0, 0),) * classes,
-        channels=1 if channels == 1 else 3,
-        bits=8,
-        size=(size[0], size[1]),
-        tile=MODELS[model].default.tile,
-        simulated=True,
-        seed=0,
-        data_fingerprint="",
-    )
-    network = build_model(model, classes, channels, dict(MODELS[model].settings))
-    calibration = [photograph(*card.size, channels)[None]] * int8
+    calibration = [photograph(size[0], size[1], channels)[None]] * int8
     with muted():
-        write_openvino(Serving(simplified(network), card, batch=1), Path(out), calibration)
+        write_openvino(serving(model, size, channels, classes, batch=1), Path(out), calibration)

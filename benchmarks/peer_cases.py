@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.inputs import image_files, mask_file
+from benchmarks.inputs import image_files, mask_file, random_batch
 
 # PyTorch is imported only by the cases that need it, so that it swells no other's memory.
 Work = Callable[[], object]
@@ -22,8 +22,7 @@ def frame(name: str, size: list[int], channels: int, classes: int) -> Work:
 
     from benchmarks.peer_networks import build
 
-    torch.backends.cudnn.benchmark = True
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = _device()
     network, image = (
         one.to(device, torch.bfloat16) for one in build(name, size, channels, classes)
     )
@@ -41,26 +40,62 @@ def converted_frame(model: str, precision: str) -> Work:
 
 
 def training_step(name: str, batch: int, side: int) -> Work:
+    """On a GPU if there is one."""
+    import torch
+
+    step = _learner(name, side)
+    arrays = [torch.as_tensor(one, device=_device()) for one in random_batch(batch, side)]
+    return lambda: step(*arrays).item()
+
+
+def fit(name: str, batch: int, side: int, steps: int) -> Work:
+    """Each batch comes from the host's memory."""
+    import torch
+
+    step, device = _learner(name, side), _device()
+    arrays = list(map(torch.as_tensor, random_batch(batch, side)))
+    arrays = [one.pin_memory() if device == "cuda" else one for one in arrays]
+
+    def work() -> float:
+        for _ in range(steps):
+            loss = step(*(one.to(device, non_blocking=True) for one in arrays))
+        return loss.item()
+
+    return work
+
+
+def _device() -> str:
+    import torch
+
+    torch.backends.cudnn.benchmark = True
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def _learner(name: str, side: int) -> Callable[[Any, Any], Any]:
     import torch
 
     from benchmarks.peer_networks import build
 
-    network, images = build(name, [side, side], 3, 3, batch)
+    device = _device()
+    network = build(name, [side, side], 3, 3)[0].to(device)
     optimizer = torch.optim.AdamW(network.parameters(), fused=True)
-    masks = torch.randint(3, (batch, side, side))
 
-    def step() -> None:
-        with torch.autocast("cpu"):
-            logits = network(images)
+    def step(images: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(device, torch.bfloat16):
+            logits = network(images.permute(0, 3, 1, 2))
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(logits.float(), masks).backward()
+        (loss := torch.nn.functional.cross_entropy(logits.float(), masks.long())).backward()
         optimizer.step()
+        return loss.detach()
 
     return step
 
 
-def batches(labelled: str, batch: int, count: int) -> Work:
-    """Frames held in memory, then turned, zoomed, mirrored and recoloured by OpenCV."""
+def batches(labelled: str, batch: int, count: int, side: int = 0) -> Work:
+    """Frames held in memory, then turned, zoomed, mirrored and recoloured by OpenCV.
+
+    With `side`, it takes crops at random, and aims none.
+    """
     import cv2
 
     def read(file: Path) -> Any:
@@ -76,6 +111,9 @@ def batches(labelled: str, batch: int, count: int) -> Work:
         move = cv2.getRotationMatrix2D(centre, random.uniform(-3, 3), random.uniform(0.8, 1.25))
         if random.integers(2):
             move[0] = [0, 0, size[0]] - move[0]
+        if side:
+            move[:, 2] -= random.random(2) * np.subtract(size, side)
+            size = side, side
         levels = cv2.warpAffine(image, move, size).astype(np.float32)
         levels *= random.uniform(0.8, 1.2) / 58
         levels -= random.uniform(1.8, 2.2)

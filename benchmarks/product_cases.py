@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import skimage
@@ -17,9 +18,11 @@ from data_tools.levels import conform
 from data_tools.sampling.augment import Augmentation
 from data_tools.sampling.cache import FrameCache
 from data_tools.sampling.sampler import Sampler
+from marineseg.config.recipes import Recipe
 from marineseg.engines.opening import open_engine
 from marineseg.inference.predictor import Predictor
 from marineseg.models.registry import MODELS, build_model
+from marineseg.runs.card import Card
 from marineseg.runtime.startup import start_tensorflow
 
 Work = Callable[[], object]
@@ -52,6 +55,34 @@ def frame(export: str, precision: str) -> Work:
     return lambda: predictor.predict(pixels).mask
 
 
+def serving(model: str, size: list[int], channels: int, classes: int, batch: int | None) -> Any:
+    """The serving graph, with random weights."""
+    start_tensorflow()
+    from blocks_tf.simplify import simplified
+    from marineseg.engines.serving import Serving
+
+    card = Card(
+        model=model,
+        classes=tuple(map(str, range(classes))),
+        colours=((0, 0, 0),) * classes,
+        channels=1 if channels == 1 else 3,
+        bits=8,
+        size=(size[0], size[1]),
+        tile=MODELS[model].default.tile,
+        simulated=True,
+        seed=0,
+        data_fingerprint="",
+    )
+    network = build_model(model, classes, channels, dict(MODELS[model].settings))
+    return Serving(simplified(network), card, batch)
+
+
+def served_frame(model: str, side: int) -> Work:
+    """The graph of a SavedModel, in float32."""
+    function, pixels = serving(model, [side, side], 3, 3, None).function, photograph(side, side, 3)
+    return lambda: function(pixels[None])["mask"].numpy()
+
+
 def real_frames(run: str, folder: str, count: int) -> Work:
     """A trained run as `marineseg.load` gives it."""
     predictor = marineseg.load(Path(run, "model"))
@@ -78,14 +109,17 @@ def training_step(name: str, batch: int, side: int) -> Work:
     return lambda: float(step(images, masks))
 
 
-def batches(labelled: str, batch: int, count: int) -> Work:
+def batches(labelled: str, batch: int, count: int, side: int = 0) -> Work:
+    """Whole frames, or with `side` the aimed crops of the default recipe."""
     start_tensorflow()
     from data_tools.sampling.pipeline import training_batches
 
     dataset = open_dataset(labelled)
     size = dataset.frames[0].size
     augmentation = Augmentation(flip=True, rotation=0.05, zoom=1.25, colour=0.2)
-    sampler = Sampler(FrameCache(dataset, dataset.frames, size), size, batch, augmentation)
+    cache, usual = FrameCache(dataset, dataset.frames, size), Recipe()
+    aim: dict = usual.model_dump(include={"focus", "clutter", "mosaic"}) if side else {}
+    sampler = Sampler(cache, (side, side) if side else size, batch, augmentation, **aim)
     # A fresh stream each time, or batches made ahead while the peer runs would count as free.
     stream = training_batches(sampler).take(count)
     return lambda: sum(1 for _ in stream)

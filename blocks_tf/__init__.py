@@ -2,6 +2,8 @@
 
 # The coarsest map of every encoder is this many times smaller than the frame.
 MAX_STRIDE = 32
+# The value in a mask of a pixel that has no label.
+IGNORE = 255
 
 
 def padded_side(side: int) -> int:

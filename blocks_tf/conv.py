@@ -71,3 +71,11 @@ def layer_norm(x: KerasTensor, name: str | None = None) -> KerasTensor:
 def max_pool(x: KerasTensor) -> KerasTensor:
     """PyTorch's 3×3 pooling at stride 2. After a ReLU, zero padding cannot change a maximum."""
     return layers.MaxPooling2D(3, strides=2)(layers.ZeroPadding2D(1)(x))
+
+
+def spatial_conv(x: KerasTensor, filters: int, separable: bool, rate: int = 1) -> KerasTensor:
+    """A 3×3 `conv_norm`, or its depthwise separable form (Chollet, 2017)."""
+    if not separable:
+        return conv_norm(x, filters, 3, rate=rate)
+    x = layers.DepthwiseConv2D(3, padding="same", dilation_rate=rate, use_bias=False)(x)
+    return conv_norm(x, filters, 1)

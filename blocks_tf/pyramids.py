@@ -5,7 +5,7 @@ from typing import Any
 
 from keras import KerasTensor, layers, ops
 
-from blocks_tf.conv import conv, conv_norm
+from blocks_tf.conv import conv, conv_norm, spatial_conv
 from blocks_tf.layer import Layer, Shape, Tensor, register
 from blocks_tf.resize import ResizeLike
 
@@ -52,8 +52,10 @@ def pyramid_pooling(x: KerasTensor, filters: int) -> KerasTensor:
     return conv_norm(layers.Concatenate()([x, *levels]), filters, 3)
 
 
-def atrous_pyramid(x: KerasTensor, filters: int, rates: Sequence[int] = (6, 12, 18)) -> KerasTensor:
+def atrous_pyramid(
+    x: KerasTensor, filters: int, rates: Sequence[int] = (6, 12, 18), separable: bool = False
+) -> KerasTensor:
     """DeepLabv3's ASPP (Chen et al., 2017)."""
-    atrous = [conv_norm(x, filters, 3, rate=rate) for rate in rates]
+    atrous = [spatial_conv(x, filters, separable, rate) for rate in rates]
     scales = [conv_norm(x, filters, 1), *atrous, pooled_context(x, filters, 1)]
     return conv_norm(layers.Concatenate()(scales), filters, 1)

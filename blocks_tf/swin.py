@@ -31,17 +31,23 @@ class JoinNeighbours(Layer):
 
 def swin(image: KerasTensor, width: int, stages: Sequence[Sequence[float]]) -> list[KerasTensor]:
     """Feature maps at strides 4, 8, 16 and 32. `stages` holds each block's drop rate."""
+    return [output for _, output in swin_ends(image, width, stages)]
+
+
+def swin_ends(
+    image: KerasTensor, width: int, stages: Sequence[Sequence[float]]
+) -> list[tuple[KerasTensor, KerasTensor]]:
+    """The input and the output of each stage's blocks."""
     x = layers.Conv2D(width, PATCH, PATCH, name=f"{ENCODER}patch_embed-proj")(image)
     x = layer_norm(x, f"{ENCODER}patch_embed-norm")
-    features = []
+    ends = []
     for stage, drop_rates in enumerate(stages):
         prefix = f"{ENCODER}layers-{stage}-"
         if stage:
             x = layer_norm(JoinNeighbours()(x), f"{prefix}downsample-norm")
             x = linear(x, width * 2**stage, f"{prefix}downsample-reduction", use_bias=False)
-        x = swin_stage(x, drop_rates, prefix)
-        features.append(x)
-    return features
+        ends.append((x, x := swin_stage(x, drop_rates, prefix)))
+    return ends
 
 
 def swin_stage(x: KerasTensor, drop_rates: Sequence[float], prefix: str) -> KerasTensor:

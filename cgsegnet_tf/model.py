@@ -28,6 +28,7 @@ def CGSegNet(
     hog_fusion: str = "hdf",
     gated: bool = True,
     signed_hog: bool = False,
+    max_pooling: bool = False,
     name: str = "cgsegnet",
 ) -> keras.Model:
     """Builds the network. The defaults have the paper's size.
@@ -45,6 +46,8 @@ def CGSegNet(
         hog_fusion: "hdf", "add", "concat" or "cbam" (Table 4).
         gated: Whether GA passes on its input times its sigmoid, or the sigmoid alone.
         signed_hog: 18 bins over 360° in place of 9 over 180°.
+        max_pooling: Whether the local branch shrinks by max-pooling, as in section 3.2, or by the
+            strides that ImageNet weights were trained with.
         name: The Keras model's name.
 
     >>> cgsegnet_tf.CGSegNet(num_classes=7, width=8).output_shape
@@ -54,7 +57,7 @@ def CGSegNet(
     _check("branch_fusion", [branch_fusion], ("amf", *PLAIN_FUSIONS))
     _check("hog_fusion", [hog_fusion], ("hdf", *PLAIN_FUSIONS))
     image, padded = padded_input(input_shape)
-    local = resnet(padded, width, local_depths) if "local" in branches else []
+    local = resnet(padded, width, local_depths, max_pooling) if "local" in branches else []
     wide = transformer(padded, width, global_depths) if "global" in branches else []
     stages = fuse_branches(local, wide, branch_fusion, gated) if local and wide else local or wide
     if not stages:

@@ -4,7 +4,8 @@ import colorsys
 import unicodedata
 from collections.abc import Sequence
 
-IGNORE = 255
+from blocks_tf import IGNORE as IGNORE
+
 MAX_CLASSES = 255
 MAX_NAME_LENGTH = 200
 BACKGROUND, FOREGROUND = "background", "foreground"

@@ -2,21 +2,25 @@
 
 import os
 import shutil
+import time
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from natsort import natsorted
 
 from data_tools.errors import InputError
-from data_tools.storage import cache_folder, made_once, stamp
+from data_tools.storage import cache_folder, evict, made_once, stamp
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"}
 
 # Class files, split lists and annotations that may lie beside a data set's archives.
 LOOSE_SUFFIXES = {".txt", ".json", ".yaml", ".yml", ".csv"}
+
+IN_USE_SECONDS, MOST_IDLE_BYTES = 7 * 24 * 3600, 5 * 10**9
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
@@ -87,6 +91,7 @@ def _unpack(archives: Sequence[Path], loose: Sequence[Path]) -> Path:
     folder = cache_folder("archives") / stamp(*archives, *loose)
 
     def fill(scratch: Path) -> None:
+        _evict_unpacked(folder.parent)
         scratch.mkdir()
         for archive in archives:
             # Several archives get a folder each, so that equal names cannot collide.
@@ -94,7 +99,22 @@ def _unpack(archives: Sequence[Path], loose: Sequence[Path]) -> Path:
         for file in loose:
             shutil.copy(file, scratch)
 
-    return made_once(folder, fill)
+    made_once(folder, fill)
+    # Its date is that of its last use. A warm cache may be read-only.
+    with suppress(OSError):
+        os.utime(folder)
+    return folder
+
+
+def _evict_unpacked(cache: Path) -> None:
+    """The least recently opened, but none that a run may still be reading."""
+    sizes = {}
+    for folder in filter(Path.is_dir, cache.glob("[!.]*")):
+        # Another process may be evicting too.
+        with suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > IN_USE_SECONDS:
+                sizes[folder] = sum(file.stat().st_size for file in list_files(folder))
+    evict(sizes, MOST_IDLE_BYTES)
 
 
 def _extract(archive: Path, folder: Path) -> None:

@@ -13,6 +13,7 @@ LICENCE = (
     "commercial purpose, and share what you derive from it on the same terms.\n"
     "https://creativecommons.org/licenses/by-nc-sa/4.0/"
 )
+STALL_SECONDS = 60
 ARCHIVES = {
     "Images.zip": "https://drive.google.com/uc?id=1T572f0oqy5JmuTvVEwkSUeXLWOSHl4hL",
     "Segmentation_Masks.zip": "https://drive.google.com/uc?id=1pHp480_Q-s72RoDf1nD7ERzsv9yZTDE1",
@@ -26,7 +27,9 @@ def download(folder: Path, archives: Mapping[str, str] = ARCHIVES) -> None:
         file, cause = folder / name, f"{folder / name} is not a zip archive; delete it"
         try:
             if not file.exists():
-                gdown.download(url, str(file), resume=True, use_cookies=False)
+                gdown.download(
+                    url, str(file), resume=True, use_cookies=False, timeout=STALL_SECONDS
+                )
         except (OSError, gdown.exceptions.DownloadError) as error:
             cause = type(error).__name__
         if not zipfile.is_zipfile(file):

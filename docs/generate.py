@@ -21,6 +21,7 @@ PUBLIC = [
     "data_tools.open_dataset",
     *("ca2hrnet_tf.CA2HRNet", "ca2hrnet_tf.CA2HRNetLite"),
     *("cgsegnet_tf.CGSegNet", "cgsegnet_tf.CGSegNetLite", "cgsegnet_tf.HOG"),
+    "blocks_tf.losses.SegmentationLoss",
 ]
 # Of a class, only these members are public.
 MEMBERS = {

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 
 from data_tools.classes import IGNORE
 from data_tools.images import Size
-from data_tools.levels import MEAN_LEVEL, standardise
+from data_tools.levels import LEVEL_SPREAD, MEAN_LEVEL, standardise
 from data_tools.sampling.box_targets import box_targets
 from data_tools.sampling.weather import with_weather
 
@@ -48,8 +49,9 @@ def random_view(
     transform: np.ndarray,
     boxes: Sequence[tuple[int, np.ndarray]] | None = None,
     repeat_edges: bool = False,
+    out: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A standardised float32 crop and its mask, placed by a `random_transform`.
+    """A standardised float32 crop, in any `out`, and its mask, placed by a `random_transform`.
 
     Beyond the frame the mask is ignored, and the image is its mean level or repeats its edges.
     Given `boxes`, the mask comes with their maps, as `box_targets` stacks them.
@@ -64,17 +66,14 @@ def random_view(
     labels = warp(mask, cv2.INTER_NEAREST, IGNORE)
     if augmentation.weather and view.dtype == np.uint8 and random.random() < augmentation.weather:
         view = with_weather(view, labels, augmentation.water, random)
-    view = np.atleast_3d(view).astype(np.float32)
-    strength = augmentation.colour
-    tint = random.uniform(-strength, strength, view.shape[2]) / 4
-    gain = 1 + random.uniform(-strength, strength) + tint
-    offset = random.uniform(-strength, strength) * MEAN_LEVEL / 2
-    # Standardising is linear, so one pass does it and the change of colour together.
-    black = standardise(offset, bits=8)
-    # By whole rows, as NumPy is slow over a short last axis.
-    view *= np.tile(standardise(gain + offset, bits=8) - black, (crop[1], 1)).astype(np.float32)
-    view += np.float32(black)
-    return view, labels if boxes is None else box_targets(labels, boxes, transform)
+    strength, channels = augmentation.colour, image.shape[2]
+    contrast, shift, *tints = (strength * (2 * x - 1) for x in random.random(2 + channels).tolist())
+    # Standardising is linear, so it and the change of colour are one gain and one offset.
+    gains: Any = (*((1 + contrast + tint / 4) / LEVEL_SPREAD for tint in tints), 0, 0, 0)[:4]
+    scores = np.empty((*crop, channels), np.float32) if out is None else out
+    cv2.multiply(view, gains, scores[..., 0] if view.ndim == 2 else scores, dtype=cv2.CV_32F)
+    scores += standardise(shift * MEAN_LEVEL / 2, bits=8)
+    return scores, labels if boxes is None else box_targets(labels, boxes, transform)
 
 
 def random_transform(
@@ -84,22 +83,31 @@ def random_transform(
     random: np.random.Generator,
     focus: tuple[float, float] | None = None,
 ) -> np.ndarray:
-    """The 2×3 matrix from a crop's pixels to the frame's. The crop holds the point `focus`."""
-    is_warped = augmentation.warp == 1 or random.random() < augmentation.warp
-    step = augmentation.zoom ** (is_warped * random.uniform(-1, 1))
-    angle = augmentation.rotation * is_warped * random.uniform(-1, 1)
-    mirrors = np.where(
-        (random.random(2) < 0.5) & [augmentation.flip, augmentation.flip_vertical], -1, 1
-    )
+    """The 2×3 matrix from a crop's pixels to the frame's. The crop holds the point `focus`.
+
+    It is worked out in plain numbers, since NumPy takes longer over so few than OpenCV over a crop.
+    """
+    warp, zoom, turn, mirror, upend, *places = random.random(7).tolist()
+    is_warped = warp < augmentation.warp
+    step = augmentation.zoom ** (is_warped * (2 * zoom - 1))
+    angle = augmentation.rotation * is_warped * (2 * turn - 1)
+    across = -step if augmentation.flip and mirror < 0.5 else step
+    down = -step if augmentation.flip_vertical and upend < 0.5 else step
     cos, sin = math.cos(angle), math.sin(angle)
-    linear = step * np.array([[cos, -sin], [sin, cos]]) * mirrors
-    window, whole = step * np.array(crop[::-1]), np.array(frame[::-1])
+    rows = []
+    for axis, (by_x, by_y) in enumerate(((across * cos, -down * sin), (across * sin, down * cos))):
+        aim = focus[axis] if focus else None
+        centre = _centre(frame[1 - axis], step * crop[1 - axis], places[axis], aim)
+        rows.append((by_x, by_y, centre - (by_x * (crop[1] - 1) + by_y * (crop[0] - 1)) / 2))
+    return np.array(rows)
+
+
+def _centre(whole: int, window: float, chance: float, focus: float | None) -> float:
     # A window smaller than the frame stays inside it, and a larger one covers it.
-    low, high = np.minimum(whole - window, 0), np.maximum(whole - window, 0)
+    low, high = min(whole - window, 0), max(whole - window, 0)
     if focus is None:
         # Overshooting gives the frame's borders their fair share of the crops.
-        corner = random.uniform(low - window / 4, high + window / 4)
+        corner = low - window / 4 + chance * (high - low + window / 2)
     else:
-        corner = np.array(focus) - window * random.uniform(0.15, 0.85, 2)
-    centre = corner.clip(low, high).round() + (window - 1) / 2
-    return np.column_stack([linear, centre - linear @ ((np.array(crop[::-1]) - 1) / 2)])
+        corner = focus - window * (0.15 + 0.7 * chance)
+    return round(min(max(corner, low), high)) + (window - 1) / 2

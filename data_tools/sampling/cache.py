@@ -4,7 +4,10 @@ import os
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -12,11 +15,25 @@ from tqdm import tqdm
 from data_tools.dataset import Dataset, Frame
 from data_tools.images import Size, fit_within, resize
 from data_tools.levels import conform, to_levels
+from data_tools.sampling.clutter import cells, clutter_map
 from data_tools.statistics import READER_VERSION
 from data_tools.storage import atomic, cache_folder, digest, evict, file_sizes, stamp
 
 MAX_CACHE_BYTES = 40 * 10**9
 MAX_SHARE_OF_FREE_DISK = 0.5
+
+
+class CachedFrame(NamedTuple):
+    image: np.ndarray
+    mask: np.ndarray
+    clutter: np.ndarray
+
+
+@lru_cache
+def _layout(size: Size, channels: int, bits: int) -> np.dtype:
+    """Files have no header: NumPy parses one with `ast`, which threads break in Python 3.11."""
+    image = "image", np.uint8 if bits == 8 else np.float32, (*size, channels)
+    return np.dtype([image, ("clutter", "f4", cells(size)), ("mask", "u1", size)], align=True)
 
 
 class FrameCache:
@@ -33,7 +50,7 @@ class FrameCache:
         self.size = size
         self.stretch = stretch
         folder = cache_folder("frames")
-        common = READER_VERSION, size, stretch, dataset.channels, dataset.bits
+        common = READER_VERSION, CachedFrame._fields, size, stretch, dataset.channels, dataset.bits
         groups = {frame.group: dataset.label_ids(frame) for frame in frames}
         forms = {group: digest(common, sorted(ids.items())) for group, ids in groups.items()}
         self._paths = [
@@ -45,24 +62,25 @@ class FrameCache:
     def __len__(self) -> int:
         return len(self.frames)
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+    def __getitem__(self, index: int) -> CachedFrame:
+        layout = self._layout(index)
         try:
-            record = np.asarray(np.memmap(self._paths[index], self._layout(index), "r", shape=()))
+            with self._paths[index].open("rb", buffering=0) as file:
+                record = np.frombuffer(mmap(file.fileno(), 0, access=ACCESS_READ), layout, 1)
         except (OSError, ValueError):
             record = self._prepare(index)
-        return record["image"], record["mask"]
+        return CachedFrame(record["image"][0], record["mask"][0], record["clutter"][0])
 
     def _layout(self, index: int) -> np.dtype:
-        """Files have no header: NumPy parses one with `ast`, which threads break in Python 3.11."""
         size = fit_within(self.frames[index].size, self.size, self.stretch)
-        levels = np.uint8 if self.dataset.bits == 8 else np.float32
-        return np.dtype([("image", levels, (*size, self.dataset.channels)), ("mask", "u1", size)])
+        return _layout(size, self.dataset.channels, self.dataset.bits)
 
     def _prepare(self, index: int) -> np.ndarray:
-        dataset, frame, layout = self.dataset, self.frames[index], self._layout(index)
+        dataset, frame = self.dataset, self.frames[index]
         size = fit_within(frame.size, self.size, self.stretch)
         image = resize(conform(dataset.image(frame), dataset.channels, dataset.bits), size)
-        return np.array((to_levels(image), resize(dataset.mask(frame), size, labels=True)), layout)
+        levels, mask = to_levels(image), resize(dataset.mask(frame), size, labels=True)
+        return np.array([(levels, clutter_map(levels, mask), mask)], self._layout(index))
 
     def _store(self, index: int) -> None:
         with atomic(self._paths[index]) as scratch:

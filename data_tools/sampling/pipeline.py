@@ -1,21 +1,23 @@
 """The `tf.data` pipeline that feeds training."""
 
+import os
 from functools import partial
 
 import tensorflow as tf
 
 from data_tools.sampling.sampler import Sampler
 
-# Fixed, since a tuned depth could grow until it takes half of the memory.
-BATCHES_AHEAD = 4
+# Bounded, since a tuned depth could grow until it takes half of the memory.
+MOST_THREADS, BATCHES_AHEAD = 16, 2
 
 
 def training_batches(
-    sampler: Sampler, first_step: int = 0, shard: tuple[int, int] = (0, 1)
+    sampler: Sampler, first_step: int = 0, shard: tuple[int, int] = (0, 1), device: str = "CPU:0"
 ) -> tf.data.Dataset:
     """Endless batches of the sampler. Starting at step n gives what step n always gives.
 
-    `shard` is a device's number and the count of devices. Only its share is loaded.
+    `shard` is a device's number and the count of devices. Only its share is loaded, and
+    is copied to `device` ahead of its step.
     """
     share = sampler.share(*shard)
     draw = partial(sampler.batch, share=share)
@@ -29,5 +31,8 @@ def training_batches(
     # With nothing to tune, the tuner's thread would only delay the stream's closing.
     options = tf.data.Options()
     options.autotune.enabled = False
-    batches = steps.map(load, num_parallel_calls=BATCHES_AHEAD).prefetch(BATCHES_AHEAD)
-    return batches.with_options(options)
+    threads = min(os.cpu_count() or 1, MOST_THREADS)
+    batches = steps.map(load, threads).prefetch(BATCHES_AHEAD).with_options(options)
+    if device.endswith("CPU:0"):
+        return batches
+    return batches.apply(tf.data.experimental.prefetch_to_device(device, BATCHES_AHEAD))

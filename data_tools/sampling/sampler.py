@@ -1,25 +1,25 @@
 """Decides what each training batch holds, as a pure function of the seed and the step."""
 
+import copy
 import math
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
 
-import cv2
 import numpy as np
 
 from data_tools.images import Size
 from data_tools.sampling.augment import Augmentation, random_transform, random_view
 from data_tools.sampling.box_targets import number_bags_apart
 from data_tools.sampling.cache import FrameCache
+from data_tools.sampling.clutter import busiest_spot
 from data_tools.sampling.guides import Guides, Placed
 
-# The search for clutter compares this many patches, of this side.
-CLUTTER_TRIES = 24
-CLUTTER_PATCH = 24
 TURNS_A_SET = 16
+ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class _Pool:
 
     frames: list[int]
     objects: list[list[tuple[int, Sequence[float]]]]
-    class_probabilities: np.ndarray
+    # Each class's weight, added to those before it.
+    class_limits: list[float]
 
     @classmethod
     def of(cls, cache: FrameCache, frames: list[int]) -> Self:
@@ -39,7 +40,7 @@ class _Pool:
                 objects[class_id].append((index, box))
         pixels = dataset.class_pixels([cache.frames[index] for index in frames])
         rarity = np.array(list(map(bool, objects))) / np.sqrt(pixels + 1)
-        return cls(frames, objects, rarity / (rarity.sum() or 1))
+        return cls(frames, objects, rarity.cumsum().tolist())
 
 
 class Sampler:
@@ -69,13 +70,9 @@ class Sampler:
         mosaic: int = 1,
         guides: Guides | None = None,
     ) -> None:
-        pieces = mosaic_pieces(mosaic, batch_size)
-        rows = min(_divisors(pieces), key=lambda n: max(n * crop[0], pieces // n * crop[1]))
-        self._grid = rows, pieces // rows
-        self.shape = batch_size // pieces, rows * crop[0], pieces // rows * crop[1]
         self.cache = cache
         self.crop = crop
-        self.batch_size = batch_size
+        self._lay_out(batch_size, mosaic)
         self.augmentation = augmentation
         self.seed = seed
         self.clutter = clutter
@@ -88,63 +85,81 @@ class Sampler:
         self._pools = [_Pool.of(cache, indices) for indices in by_set.values()]
         self._turns = _turns([len(pool.frames) for pool in self._pools])
 
+    def _lay_out(self, batch_size: int, mosaic: int) -> None:
+        pieces, (height, width) = mosaic_pieces(mosaic, batch_size), self.crop
+        rows = min(_divisors(pieces), key=lambda n: max(n * height, pieces // n * width))
+        self.batch_size, self._grid = batch_size, (rows, pieces // rows)
+        self.shape = batch_size // pieces, rows * height, pieces // rows * width
+
+    def with_batch(self, batch_size: int, mosaic: int) -> Self:
+        twin = copy.copy(self)
+        twin._lay_out(batch_size, mosaic)
+        return twin
+
     def share(self, device: int, devices: int) -> range:
         """The images of each batch that go to one device. Shares differ by at most one."""
         return range(device, self.shape[0], devices)
 
     def batch(self, step: int, share: range | None = None) -> tuple[np.ndarray, ...]:
         """Images and masks, and then the arrays of the `guides`, if there are any."""
-        first, pieces = int(step) * self.batch_size, math.prod(self._grid)
-        numbers = [
-            first + image * pieces + piece
-            for image in share or range(self.shape[0])
-            for piece in range(pieces)
-        ]
-        images, masks, crops = zip(*map(self._view, numbers), strict=True)
+        share, pieces = share or range(self.shape[0]), math.prod(self._grid)
+        first, (height, width) = int(step) * self.batch_size, self.crop
+        images = _aligned((len(share), *self.shape[1:], self.cache.dataset.channels))
+        views = []
+        for image, number in zip(images, share, strict=True):
+            for piece in range(pieces):
+                row, column = divmod(piece, self._grid[1])
+                place = image[row * height :, column * width :][:height, :width]
+                views.append(self._view(first + number * pieces + piece, place))
+        masks, crops = zip(*views, strict=True)
         labels = np.stack(masks)
         if self.has_boxes:
             number_bags_apart(labels)
         guides = self.guides.batch(crops, self._grid, self.crop) if self.guides else ()
-        return self._assemble(np.stack(images)), self._assemble(labels), *guides
+        grid = labels.reshape(-1, *self._grid, *labels.shape[1:]).swapaxes(2, 3)
+        return images, grid.reshape(-1, *self.shape[1:], *labels.shape[3:]), *guides
 
-    def _assemble(self, crops: np.ndarray) -> np.ndarray:
-        grid = crops.reshape(-1, *self._grid, *crops.shape[1:])
-        return grid.swapaxes(2, 3).reshape(-1, *self.shape[1:], *crops.shape[3:])
-
-    def _view(self, number: int) -> tuple[np.ndarray, np.ndarray, Placed]:
+    def _view(self, number: int, out: np.ndarray) -> tuple[np.ndarray, Placed]:
+        """Writes the crop into `out`, and gives its labels and its place in its frame."""
         random = np.random.default_rng([self.seed, number])
         rounds, turn = divmod(number, len(self._turns))
         owner = self._turns[turn]
         pool, draw = self._pools[owner], random.random()
-        focus = self.focus if pool.class_probabilities.any() else 0.0
+        focus = self.focus if pool.class_limits[-1] else 0.0
         point = None
         if draw >= focus:
             drawn = rounds * self._turns.count(owner) + self._turns[:turn].count(owner)
             epoch, position = divmod(drawn, len(pool.frames))
             index = pool.frames[_order(self.seed, epoch, len(pool.frames))[position]]
         else:
-            objects = pool.objects[random.choice(len(pool.objects), p=pool.class_probabilities)]
-            index, (x, y, width, height) = objects[random.integers(len(objects))]
-            point = random.uniform(x, x + width), random.uniform(y, y + height)
-        (image, mask), frame = self.cache[index], self.cache.frames[index]
-        scale = np.divide(mask.shape, frame.size)[::-1]
+            kind, which, across, down = random.random(4).tolist()
+            objects = pool.objects[bisect(pool.class_limits, kind * pool.class_limits[-1])]
+            index, (x, y, width, height) = objects[int(which * len(objects))]
+            point = x + across * width, y + down * height
+        (image, mask, clutter), frame = self.cache[index], self.cache.frames[index]
+        rows, columns = mask.shape
+        scale = columns / frame.size[1], rows / frame.size[0]
         if point:
             point = scale[0] * point[0], scale[1] * point[1]
-        elif draw < focus + self.clutter and np.greater(mask.shape, self.crop).any():
-            point = _busiest_spot(image, mask, random)
-        weak = self.cache.dataset.weak_boxes(frame)
-        boxes = (
-            [(class_id, np.tile(scale, 2) * box) for class_id, box in weak]
-            if self.has_boxes
-            else None
-        )
+        elif draw < focus + self.clutter and (rows > self.crop[0] or columns > self.crop[1]):
+            point = busiest_spot(clutter, random)
+        boxes = None
+        if self.has_boxes:
+            weak = self.cache.dataset.weak_boxes(frame)
+            boxes = [(class_id, np.multiply(scale * 2, box)) for class_id, box in weak]
         # Prediction fills the canvas around a frame of another shape in the same way.
         is_padded = mask.shape != self.cache.size
         transform = random_transform(mask.shape, self.crop, self.augmentation, random, point)
-        view = random_view(
-            image, mask, self.crop, self.augmentation, random, transform, boxes, is_padded
+        _, labels = random_view(
+            image, mask, self.crop, self.augmentation, random, transform, boxes, is_padded, out
         )
-        return *view, Placed(index, mask.shape, transform)
+        return labels, Placed(index, mask.shape, transform)
+
+
+def _aligned(shape: tuple[int, ...]) -> np.ndarray:
+    """An empty float32 array that TensorFlow takes without a copy."""
+    spare = np.empty(4 * math.prod(shape) + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, np.float32, spare, -spare.ctypes.data % ALIGNMENT)
 
 
 def mosaic_pieces(mosaic: int, batch_size: int) -> int:
@@ -167,20 +182,3 @@ def _turns(sizes: Sequence[int]) -> list[int]:
 @lru_cache(maxsize=64)
 def _order(seed: int, epoch: int, frames: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch, frames]).permutation(frames)
-
-
-def _busiest_spot(
-    image: np.ndarray, mask: np.ndarray, random: np.random.Generator
-) -> tuple[float, float]:
-    """The centre of the most textured of some random patches that hold one class only."""
-
-    def texture(corner: list[int]) -> float:
-        patch = np.s_[corner[1] : corner[1] + CLUTTER_PATCH, corner[0] : corner[0] + CLUTTER_PATCH]
-        lowest, highest, _, _ = cv2.minMaxLoc(mask[patch])
-        if lowest != highest:
-            return 0
-        return cv2.norm(cv2.Laplacian(image[patch], cv2.CV_32F, ksize=3), cv2.NORM_L1)
-
-    room = np.maximum(np.array(mask.shape[::-1]) - CLUTTER_PATCH, 1)
-    x, y = max(random.integers(room, size=(CLUTTER_TRIES, 2)).tolist(), key=texture)
-    return x + CLUTTER_PATCH / 2, y + CLUTTER_PATCH / 2

@@ -60,6 +60,11 @@ class CGSegNetSettings(Settings):
     signed_hog: bool = Field(
         default=False, description="18 bins over 360° in place of 9 over 180°."
     )
+    max_pooling: bool = Field(
+        default=False,
+        description="The local branch shrinks by max-pooling, as in section 3.2, and not by the "
+        "strides that ImageNet weights were trained with.",
+    )
 
 
 class LiteSettings(Settings):
@@ -85,6 +90,13 @@ BASELINE_SETTINGS = {
     "depths": Annotated[FourDepths, Field(description="Blocks in each of the four stages.")],
     "drop_path": Annotated[
         float, Field(ge=0, lt=1, description="The rate of stochastic depth in the last block.")
+    ],
+    "separable": Annotated[
+        bool, Field(description="Depthwise separable convolutions in ASPP and the decoder.")
+    ],
+    "skips": Annotated[
+        Literal["inputs", "outputs"],
+        Field(description="What the decoder gets of each stage. The authors' code takes inputs."),
     ],
 }
 

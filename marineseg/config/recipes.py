@@ -71,7 +71,9 @@ class Recipe(Settings):
         None, "Crops in a step, over all devices. By default `step_pixels` decides, from 4 to 32."
     )
     step_pixels: PositiveInt = _setting(
-        2**17, "Pixels in a step, where `batch_size` is not given. A close-up takes at most half."
+        2**17,
+        "Pixels in a step, where `batch_size` is not given. A close-up takes at most half. "
+        "On a GPU it is 2097152, or twice that for the lite models and `dinov2`.",
     )
     optimizer: Literal["adamw", "muon", "sgd"] = _setting(
         "adamw",
@@ -132,7 +134,7 @@ class Recipe(Settings):
         "Turing, and float32 elsewhere.",
     )
     xla: bool | None = _setting(
-        None, "Compile with XLA. By default only on one GPU, since it is slower on a CPU."
+        None, "Compile with XLA. By default only on GPUs, since it is slower on a CPU."
     )
 
 

@@ -29,6 +29,8 @@ class OpenVINOEngine(ResizingEngine):
     def __init__(self, file: Path, precision: str = "f32") -> None:
         self.name = "openvino" if precision == "f32" else f"openvino {precision}"
         self._core = openvino.Core()
+        # Windows cannot move or delete a folder while a file in it is mapped.
+        self._core.set_property({"ENABLE_MMAP": False})
         self._model = self._core.read_model(file)
         self._hints: dict[str, Any] = {
             "PERFORMANCE_HINT": "LATENCY",

@@ -9,6 +9,7 @@ import tensorflow as tf
 from blocks_tf.simplify import before_enlarging
 from data_tools.images import least_stretched_area
 from data_tools.levels import standardise
+from marineseg.engines.atrous import with_atrous_by_taps
 from marineseg.runs.card import Card
 
 # The share of a tile's side over which neighbours are blended.
@@ -24,6 +25,8 @@ class Serving:
     def __init__(self, network: keras.Model, card: Card, batch: int | None = None) -> None:
         self.network = network
         self.card = card
+        # Converters, which fix the batch, have good atrous kernels of their own.
+        self._forward = network if batch else with_atrous_by_taps(network)
         shape = batch, *(card.frame_size or (None, None)), card.channels
         self.input = tf.TensorSpec(shape, f"uint{card.bits}", "image")
         self.function = tf.function(self._serve, input_signature=[self.input], autograph=False)
@@ -83,8 +86,10 @@ class Serving:
         (height, rows), (width, columns) = (_tiles(side, self.card.tile) for side in self.card.size)
         if len(rows) == len(columns) == 1:
             cut = coarse and not self.card.own_model
-            return (before_enlarging(self.network) if cut else self.network)(canvas, training=False)
-        network = tf.function(lambda tile: self.network(tile, training=False), autograph=False)
+            return (before_enlarging(self.network) if cut else self._forward)(
+                canvas, training=False
+            )
+        network = tf.function(lambda tile: self._forward(tile, training=False), autograph=False)
         total = None
         for top, row_weights in rows:
             for left, column_weights in columns:

@@ -1,5 +1,7 @@
 """The two engines that need TensorFlow."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,17 @@ from marineseg.engines.serving import Serving
 from marineseg.runs.card import Card
 
 
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """GPUs since Ampere round float32 products to 10 bits, unless they are told not to."""
+    before = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(before)
+
+
 class KerasEngine(Engine):
     name = "keras"
 
@@ -18,6 +31,7 @@ class KerasEngine(Engine):
         self.serving = serving
         self.card = serving.card
 
+    @without_tf32()
     def run(self, frames: np.ndarray) -> Outputs:
         return _arrays(self.serving.function(frames))
 
@@ -29,6 +43,7 @@ class SavedModelEngine(Engine):
         self.card = Card.parse((folder / SAVED_MODEL_CARD).read_bytes(), folder)
         self._loaded = tf.saved_model.load(str(folder))
 
+    @without_tf32()
     def run(self, frames: np.ndarray) -> Outputs:
         return _arrays(self._loaded.signatures["serving_default"](image=frames))
 

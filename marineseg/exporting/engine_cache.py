@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,13 @@ from marineseg.engines.opening import open_engine, open_run
 from marineseg.exporting.parity import Agreement, checking_samples, float_fault, measure_agreement
 from marineseg.models.keras_file import checksums
 from marineseg.runs.folder import Run
-from marineseg.runtime.startup import has_gpu, log, muted, without_telemetry
+from marineseg.runtime.startup import (
+    has_usable_gpu,
+    log,
+    muted,
+    warn_of_idle_gpu,
+    without_telemetry,
+)
 from marineseg.version import __version__
 
 CHECK_FRAMES = 8
@@ -24,8 +29,9 @@ CHOICE_FILE = "choice.json"
 
 
 def cached_engine(run: Run) -> Engine:
-    if shutil.which("nvidia-smi") and has_gpu():
+    if has_usable_gpu():
         return open_run(run)
+    warn_of_idle_gpu()
     with without_telemetry():
         import openvino
 

@@ -11,6 +11,9 @@ FILE = "model.safetensors"
 DINOV2_BY_WIDTH = {384: "facebook/dinov2-small", 768: "facebook/dinov2-base"}
 MOBILENET = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 REVISIONS = {
+    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    "timm/swin_tiny_patch4_window7_224.ms_in1k": "4cc3a7275b50b53a7bec45f32c236ebe64227cff",
     MOBILENET: "331fb803779522b685cf942e15f914fb6741c1eb",
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     "facebook/dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",

@@ -146,10 +146,11 @@ MODELS = {
     "deeplabv3plus": _baseline(
         "deeplabv3plus:DeepLabV3Plus",
         "Chen et al., ECCV 2018",
-        40.3,
+        26.7,
         RESNET_50,
         width=64,
         depths=(3, 4, 6, 3),
+        separable=True,
     ),
     "swin": _baseline(
         "swin_upernet:SwinUPerNet",
@@ -168,7 +169,8 @@ MODELS = {
         SWIN_TINY,
         width=96,
         depths=(2, 2, 2, 2),
-        drop_path=0.1,
+        drop_path=0.2,
+        skips="inputs",
     ),
     "segformer": _baseline(
         "segformer:SegFormer",

@@ -15,6 +15,8 @@ from marineseg.config.settings import apply_settings
 from marineseg.models.registry import MODELS
 from marineseg.reproduction.catalogue import TABLES, PaperTable, Row
 from marineseg.runs.folder import Run
+from marineseg.runtime.startup import has_usable_gpu
+from marineseg.training.auto_size import size_for_gpu
 from marineseg.training.frames import scenario_within
 from marineseg.training.plan import Plan, Request, plan_new
 
@@ -69,7 +71,9 @@ def plan_study(
     of_models = {key for row in table.rows for key, _ in MODELS[row.model].settings}
     model_changes = {key: value for key, value in settings.items() if key in of_models}
     changes = {key: value for key, value in settings.items() if key not in of_models}
-    shared, _ = apply_settings(replace(lead, default=SHARED).recipe(recipe), lead.settings, changes)
+    usual = replace(lead, default=SHARED).recipe(recipe)
+    usual = size_for_gpu(usual) if has_usable_gpu() else usual
+    shared, _ = apply_settings(usual, lead.settings, changes)
     architectures = {row.name: _architecture(row, shared, model_changes) for row in rows}
     roots = as_paths(data)
     scenario = (

@@ -4,10 +4,11 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import safetensors.numpy
 from filelock import FileLock
+from pydantic import model_validator
 
 from data_tools import Dataset, InputError, open_dataset
 from data_tools.files import PathLike, Paths, as_paths
@@ -20,6 +21,12 @@ from marineseg.runs.card import FORMAT_VERSION, Card
 CONFIG_FILE, MODEL_FILE = "config.json", "model.keras"
 # `evaluate` writes these into any folder.
 METRICS_FILE, REPORT_FILE, FRAME_COUNTS_FILE = "metrics.json", "report.html", "frame_counts.json"
+
+# How a model was built before it had these settings, where that is no longer its default.
+EARLIER_SETTINGS: dict[str, dict[str, Any]] = {
+    "swin-unet": {"skips": "outputs"},
+    "deeplabv3plus": {"separable": False},
+}
 
 
 class RunConfig(Card):
@@ -39,6 +46,13 @@ class RunConfig(Card):
     teacher_weights: str | None = None
     unlabelled: list[str] = []
     versions: dict[str, str]
+
+    @model_validator(mode="after")
+    def _with_settings_added_since(self) -> Self:
+        for key, value in EARLIER_SETTINGS.get(self.model, {}).items():
+            if not self.own_model:
+                self.model_settings.setdefault(key, value)
+        return self
 
     @property
     def training_seed(self) -> int:

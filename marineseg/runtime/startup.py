@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import random
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -118,3 +119,23 @@ def has_gpu() -> bool:
     import tensorflow as tf
 
     return bool(tf.config.get_visible_devices("GPU"))
+
+
+def has_usable_gpu() -> bool:
+    """Loads TensorFlow only beside an NVIDIA driver."""
+    return _has_nvidia_card() and has_gpu()
+
+
+def _has_nvidia_card() -> bool:
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return bool(shutil.which("nvidia-smi")) and not is_hidden
+
+
+def warn_of_idle_gpu() -> None:
+    """TensorFlow's own message on this is muted with the rest of its noise."""
+    if _has_nvidia_card() and not has_gpu():
+        log.warning(
+            "There is an NVIDIA driver, but TensorFlow can use no GPU, so this runs on the CPU. On "
+            "Linux or WSL2, `pip install 'tensorflow[and-cuda]'`. To see why, run:\n  "
+            'python -c "import tensorflow as tf; tf.config.list_physical_devices()"'
+        )

@@ -12,7 +12,8 @@ from marineseg.display.tables import percent
 from marineseg.metrics.roles import describe_roles
 from marineseg.models.registry import STUDENT
 from marineseg.runs.folder import CONFIG_FILE, Run
-from marineseg.runtime.startup import log, start_tensorflow
+from marineseg.runtime.startup import log, start_tensorflow, warn_of_idle_gpu
+from marineseg.training.advice import advice_to_go_on
 from marineseg.training.plan import Plan, Request, plan_new, plan_resumed
 from marineseg.training.run_lock import check_free
 
@@ -106,9 +107,12 @@ def train(
             log.info("There is no run to resume yet, so this one starts from the beginning")
     _describe(plan, run)
     start_tensorflow()
+    warn_of_idle_gpu()
     from marineseg.training.job import run_job
 
     run_job(plan, run, own, callbacks, strategy)
+    if advice := advice_to_go_on(run):
+        log.info("%s", advice)
     return run
 
 

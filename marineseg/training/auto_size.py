@@ -14,13 +14,24 @@ from marineseg.metrics.roles import Roles
 
 SMALL_CROP, LARGE_CROP = 64, 128
 FEWEST_CROPS, MOST_CROPS = 4, 32
+WHOLE_FRAMES_A_STEP = 8
+# What keeps a GPU busy, as a multiple of a CPU's step and at most.
+GPU_STEP_GROWTH, MOST_GPU_STEP_PIXELS = 16, 2**22
+
+
+def size_for_gpu(recipe: Recipe) -> Recipe:
+    """Larger crops and batches follow from the larger step. A recipe that fixes its batch stays."""
+    if recipe.batch_size:
+        return recipe
+    pixels = min(GPU_STEP_GROWTH * recipe.step_pixels, MOST_GPU_STEP_PIXELS)
+    return recipe.model_copy(update={"step_pixels": pixels})
 
 
 def size_for_data(
     recipe: Recipe, dataset: Dataset, frames: Sequence[Frame], roles: Roles
 ) -> Recipe:
     # A heavy model gains more from further steps than from detail.
-    whole_area = min(LARGEST_WHOLE_FRAME, recipe.step_pixels // 2)
+    whole_area = min(_largest_whole_frame(recipe.step_pixels), recipe.step_pixels // 2)
     height, width = recipe.size or working_size(dataset, frames, whole_area)
     size = max(height, MIN_SIDE), max(width, MIN_SIDE)
     rows, columns = recipe.crop or _suited_crop(dataset, frames, size, roles, recipe.step_pixels)
@@ -71,18 +82,28 @@ def size_for_replicas(recipe: Recipe, devices: int, grow_batch: bool) -> Recipe:
     return recipe.model_copy(update={"batch_size": batch, "mosaic": mosaic})
 
 
+def _largest_whole_frame(step_pixels: int) -> int:
+    return max(LARGEST_WHOLE_FRAME, step_pixels // WHOLE_FRAMES_A_STEP)
+
+
 def _suited_crop(
     dataset: Dataset, frames: Sequence[Frame], size: Size, roles: Roles, step_pixels: int
 ) -> Size:
-    if size[0] * size[1] <= LARGEST_WHOLE_FRAME:
+    if math.prod(size) <= _largest_whole_frame(step_pixels):
         return size
     # A box teaches only where a crop spans it.
     least = SMALL_CROP * math.ceil(1.5 * box_side(dataset, frames, size) / SMALL_CROP)
     if dataset.classes[0] != BACKGROUND or roles.has_water:
         # Sky, water and the boat's own bow are told apart by what is above and below them.
-        return size[0], max(SMALL_CROP, least)
+        if FEWEST_CROPS * math.prod(size) <= step_pixels:
+            return size
+        return size[0], max(SMALL_CROP, least, _in_small_crops(step_pixels / MOST_CROPS / size[0]))
     # Small crops put more far ships into a small step. Large ones give fewer false alarms.
-    is_cramped = step_pixels < MOST_CROPS * LARGE_CROP**2
     are_far = small_object_side(dataset, frames, size) < SMALL_CROP / 2
-    side = SMALL_CROP if is_cramped and are_far else LARGE_CROP
-    return max(side, least), max(side, least)
+    roomy = _in_small_crops(math.sqrt(step_pixels / MOST_CROPS))
+    side = max(SMALL_CROP if are_far else LARGE_CROP, least, roomy)
+    return side, side
+
+
+def _in_small_crops(side: float) -> int:
+    return int(side // SMALL_CROP) * SMALL_CROP

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
@@ -14,7 +14,8 @@ from data_tools import InputError
 from data_tools.storage import atomic, flush_to_disk
 from marineseg.runs.folder import Run
 from marineseg.runtime.startup import log
-from marineseg.training.loop import State, Trainer
+from marineseg.training.loop import Trainer
+from marineseg.training.state import State
 
 LONGEST_UNSAVED_SECONDS = 600
 
@@ -55,9 +56,17 @@ class Checkpoint(keras.callbacks.Callback):
         if not self.run.checkpoint_file.exists():
             return
         with _opened(self.run) as stored:
-            for index, variable in enumerate(self._variables):
+            for index, variable in self._places(len(stored.keys())):
                 variable.assign(stored.get_tensor(str(index)).reshape(variable.shape))
         log.info("Resuming at step %d", self.trainer.state.step)
+
+    def _places(self, count: int) -> Iterable[tuple[int, keras.Variable]]:
+        """In float16 alone, the loss scaler's variables lie between the network's and the rest."""
+        if count == len(self._variables):
+            return enumerate(self._variables)
+        optimizer = self.trainer.optimizer
+        last = getattr(optimizer, "inner_optimizer", optimizer).variables
+        return [*enumerate(self.trainer.network.variables), *enumerate(last, count - len(last))]
 
 
 def stored_state(run: Run) -> State | None:

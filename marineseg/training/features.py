@@ -16,7 +16,7 @@ from data_tools.sampling.guides import Guides
 from data_tools.storage import atomic, cache_folder, digest, evict, file_sizes
 from marineseg.engines.engine import Engine, Outputs
 from marineseg.engines.serving import Serving
-from marineseg.engines.tensorflow_engines import KerasEngine
+from marineseg.engines.tensorflow_engines import KerasEngine, without_tf32
 from marineseg.models.dinov2 import ENCODER
 
 MAX_CACHE_BYTES = 10 * 10**9
@@ -77,6 +77,7 @@ class FeatureCache:
         except (OSError, ValueError):
             return None
 
+    @without_tf32()
     def of(self, frame: np.ndarray) -> np.ndarray:
         if (features := self.read(file := self.file(frame))) is None:
             features = self._encode(frame[None]).numpy()[0]
@@ -121,6 +122,7 @@ class FeatureEngine(Engine):
             autograph=False,
         )
 
+    @without_tf32()
     def run(self, frames: np.ndarray) -> Outputs:
         outputs = self._decode(frames, np.stack(list(map(self.features.of, frames))))
         return np.asarray(outputs["mask"]), np.asarray(outputs["probabilities"])

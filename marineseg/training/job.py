@@ -1,6 +1,7 @@
 """A training job from its starting weights to its scores and SavedModel."""
 
 import errno
+import math
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -22,18 +23,19 @@ from marineseg.models.keras_file import save_network
 from marineseg.runs.folder import Run
 from marineseg.runtime.errors import Diverged, WorkerLost
 from marineseg.runtime.startup import log, seeded
-from marineseg.training import networks
+from marineseg.training import hardware, networks
 from marineseg.training.auto_size import size_for_replicas
 from marineseg.training.calibration import calibrate
 from marineseg.training.callbacks import KeepBest, ProgressBar, TensorBoard
 from marineseg.training.checkpoint import Checkpoint, stored_state
 from marineseg.training.features import FeatureCache, has_frozen_encoder, reusing_features
 from marineseg.training.lessons import Lessons, encoded, make_sampler
-from marineseg.training.loop import State, Trainer
+from marineseg.training.loop import Trainer
 from marineseg.training.plan import Plan
 from marineseg.training.progress import Stage, new_bar
 from marineseg.training.replicas import Replicas
 from marineseg.training.run_lock import locked_run
+from marineseg.training.state import State
 from marineseg.training.teaching import (
     LABELLING_SHARE,
     TEACHER_SHARE,
@@ -42,6 +44,10 @@ from marineseg.training.teaching import (
     teach,
 )
 from marineseg.training.validation import Validation
+
+# A device with this many pixels a step has enough for batch normalisation, even at stride 32.
+# Synchronising costs CA2HRNet about 1,500 exchanges a step.
+LEAST_OWN_PIXELS = 2**18
 
 
 def run_job(
@@ -128,18 +134,20 @@ def _train(
     sampler = make_sampler(config, lessons, guides)
     frames = plan.split["val"] or plan.split["train"]
     validation = Validation(network, config, plan.dataset, frames, replicas)
-    if replicas.size > 1:
+    if replicas.size > 1 and math.prod(sampler.shape) < replicas.size * LEAST_OWN_PIXELS:
         networks.synchronise_norms(network)
+    if not plan.is_teachers:
+        stage.bar.clear()
+        log.info("%s", hardware.describe(config.recipe, network))
     with replicas.strategy.scope():
         teacher = networks.teacher_network(config)
-        # The user's callbacks count on seeing every epoch.
         trainer = Trainer(
-            network, config.recipe, sampler, validation, replicas, not callbacks, teacher
+            network, config.recipe, sampler, validation, replicas, state, callbacks, teacher
         )
-    trainer.state, checkpoint = state, Checkpoint(run, trainer)
+    checkpoint = Checkpoint(run, trainer)
     checkpoint.restore()
     if not replicas.is_chief:
-        trainer.fit(callbacks, on_interrupt=lambda: None)
+        trainer.fit((), on_interrupt=lambda: None)
         return
     run.write_history(trainer.state.history)
     own = [
@@ -149,7 +157,7 @@ def _train(
         ProgressBar(trainer, stage),
     ]
     try:
-        trainer.fit([*own, *callbacks], on_interrupt=checkpoint.save)
+        trainer.fit(own, on_interrupt=checkpoint.save)
     except Diverged:
         if run.model_file.exists():
             _finish(plan, run)

@@ -12,43 +12,29 @@ import tensorflow as tf
 from keras import layers
 
 from blocks_tf.resize import Upsample
+from marineseg.engines.atrous import OtherKernel, by_taps, is_widely_dilated
 
 # Below this, a product along the channels leaves most of each vector register empty.
 FEW_CHANNELS = 8
-# From this rate on, most of what TensorFlow convolves in a crop is padding.
-WIDE_RATE = 6
 
 
 def with_fused_kernels(model: keras.Model) -> keras.Model:
     def replace(layer: layers.Layer) -> layers.Layer:
         if type(layer) is layers.BatchNormalization and layer.trainable and not layer.synchronized:
-            return _Fused(layer, _batch_norm)
+            return OtherKernel(layer, _batch_norm)
         if type(layer) is layers.LayerNormalization:
-            return _Fused(layer, _layer_norm)
+            return OtherKernel(layer, _layer_norm)
         if type(layer) is Upsample:
-            return _Fused(layer, _upsample)
-        if type(layer) is layers.Conv2D and min(layer.dilation_rate) >= WIDE_RATE:
-            return _Fused(layer, _atrous)
+            return OtherKernel(layer, _upsample)
+        if type(layer) is layers.Activation and layer.activation is keras.activations.gelu:
+            return OtherKernel(layer, _gelu)
+        if is_widely_dilated(layer):
+            return OtherKernel(layer, by_taps)
         if type(layer) is layers.DepthwiseConv2D and layer.compute_dtype == "bfloat16":
-            return _Fused(layer, _depthwise) if _is_slow_in_bfloat16(layer) else layer
+            return OtherKernel(layer, _depthwise) if _is_slow_in_bfloat16(layer) else layer
         return layer
 
     return keras.models.clone_model(model, clone_function=replace)
-
-
-class _Fused(layers.Layer):
-    """Runs `kernel` on the variables of `layer`, in training mode."""
-
-    def __init__(self, layer: layers.Layer, kernel: Any) -> None:
-        super().__init__(dtype=layer.dtype_policy, name=layer.name)
-        self.layer = layer
-        self.kernel = kernel
-
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        return self.kernel(self.layer, x)
-
-    def compute_output_shape(self, input_shape: Any) -> Any:
-        return self.layer.compute_output_shape(input_shape)
 
 
 def _batch_norm(layer: layers.BatchNormalization, x: tf.Tensor) -> tf.Tensor:
@@ -79,20 +65,15 @@ def _layer_norm(layer: layers.LayerNormalization, x: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.nn.bias_add(y * layer.gamma.value, layer.beta.value), x.dtype)
 
 
-def _atrous(layer: layers.Conv2D, x: tf.Tensor) -> tf.Tensor:
-    """One product for each tap, over only the pixels that it reaches. For `blocks_tf.conv`."""
-    _, height, width, channels = x.shape
-    kernel = tf.cast(layer.kernel.value, x.dtype)
-    taps = tf.unstack(tf.reshape(kernel, (-1, 1, 1, channels, layer.filters)))
-    places = np.indices(layer.kernel_size).reshape(2, -1).T - np.array(layer.kernel_size) // 2
-    parts = []
-    for tap, (down, across) in zip(taps, (places * layer.dilation_rate).tolist(), strict=True):
-        if abs(down) < height and abs(across) < width:
-            top, bottom, left, right = (max(n, 0) for n in (down, -down, across, -across))
-            reached = x[:, top : height - bottom, left : width - right]
-            margins = [[0, 0], [bottom, top], [right, left], [0, 0]]
-            parts.append(tf.pad(tf.nn.conv2d(reached, tap, 1, "VALID"), margins))
-    return tf.add_n(parts)
+def _gelu(layer: layers.Activation, x: tf.Tensor) -> tf.Tensor:
+    """TensorFlow's own goes through erfc, which is several times slower."""
+
+    @tf.custom_gradient
+    def gelu(x: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        below = 0.5 + 0.5 * tf.math.erf(x * 0.5**0.5)
+        return x * below, lambda up: up * (below + x * tf.exp(x * x * -0.5) * (2 * np.pi) ** -0.5)
+
+    return tf.cast(gelu(tf.cast(x, tf.float32)), x.dtype)
 
 
 def _is_slow_in_bfloat16(layer: layers.DepthwiseConv2D) -> bool:

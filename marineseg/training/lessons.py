@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from blocks_tf.losses import PartialLabel
 from data_tools import Dataset, Frame
+from data_tools.class_matching import is_catch_all
 from data_tools.sampling.augment import Augmentation
 from data_tools.sampling.cache import FrameCache
 from data_tools.sampling.guides import Guides
@@ -14,9 +16,9 @@ from data_tools.sampling.sampler import Sampler
 from marineseg.runs.folder import RunConfig
 from marineseg.runtime.startup import log
 from marineseg.training.features import FeatureCache
-from marineseg.training.loop import State
 from marineseg.training.progress import Stage
 from marineseg.training.replicas import Replicas
+from marineseg.training.state import State
 
 # The most of a budget in minutes that a frozen encoder takes.
 ENCODING_SHARE = 0.4
@@ -85,3 +87,10 @@ def encoded(
             *(state.encoded_frames, len(frames)),
         )
     return replace(lessons, frames=[frames[n] for n in sorted(order[: state.encoded_frames])])
+
+
+def partial_labels(dataset: Dataset) -> list[PartialLabel]:
+    return [
+        PartialLabel(value, ids, next((n for n in ids if is_catch_all(dataset.classes[n])), None))
+        for value, ids in dataset.partial_labels.items()
+    ]

@@ -2,19 +2,21 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 
 import keras
+import tensorflow as tf
 
-from data_tools.sampling.pipeline import training_batches
 from data_tools.sampling.sampler import Sampler
 from marineseg.config.recipes import Recipe
 from marineseg.runtime.errors import Diverged, Interrupted
 from marineseg.runtime.signals import caught_signals
-from marineseg.training.losses import partial_labels
-from marineseg.training.optimizers import learning_rate, make_optimizer
+from marineseg.training.feed import Feed
+from marineseg.training.lessons import partial_labels
+from marineseg.training.optimizers import make_optimizer
 from marineseg.training.replicas import Replicas
+from marineseg.training.schedule import Schedule
+from marineseg.training.state import State
 from marineseg.training.step import make_step
 from marineseg.training.validation import Validation
 
@@ -28,26 +30,12 @@ LEAST_SHARE = 0.25
 PERIOD_STEPS = 100
 MIN_EPOCH_PERIODS = 10
 
-# Each local device's stream of images and masks.
-Shares = dict[int, Iterator[tuple]]
-
-
-@dataclass
-class State:
-    """All that a checkpoint needs besides the variables."""
-
-    step: int = 0
-    seconds: float = 0.0
-    waited_seconds: float = 0.0
-    # Of the budget, what went before the first step; and the frames that had time to be encoded.
-    earlier_seconds: float = 0.0
-    encoded_frames: int = 0
-    rate_factor: float = 1.0
-    finished: bool = False
-    history: list[dict[str, float]] = field(default_factory=list)
+Callbacks = Sequence[keras.callbacks.Callback]
 
 
 class Trainer:
+    """`callbacks` are the user's, which count on seeing every epoch and each step's own loss."""
+
     def __init__(
         self,
         network: keras.Model,
@@ -55,25 +43,23 @@ class Trainer:
         sampler: Sampler,
         validation: Validation,
         replicas: Replicas,
-        join_epochs: bool,
+        state: State,
+        callbacks: Callbacks = (),
         teacher: keras.Model | None = None,
     ) -> None:
         self.network = network
         self.recipe = recipe
-        self.sampler = sampler
         self.validation = validation
         self.replicas = replicas
+        self.state = state
         self.optimizer = make_optimizer(recipe, network)
-        self.steps_per_epoch = math.ceil(len(sampler.cache) / sampler.batch_size)
-        joined = min(PERIOD_STEPS / self.steps_per_epoch, (recipe.epochs or 1) / MIN_EPOCH_PERIODS)
-        self._period_steps = self.steps_per_epoch * (math.ceil(joined) if join_epochs else 1)
-        self.state = State()
+        self._callbacks = callbacks
+        self._feed = Feed(sampler, recipe, replicas, state)
         partial = partial_labels(sampler.cache.dataset)
         self._step = make_step(
             network, self.optimizer, recipe, teacher, partial, bool(sampler.guides)
         )
         self._clock: float | None = None
-        self._last_rate: float | None = None
         self._validation_seconds = 0.0
         self._caught: list[int] = []
         self._signal = 0
@@ -82,7 +68,7 @@ class Trainer:
     def done(self) -> float:
         """The share of the budget that is spent."""
         if self.recipe.epochs:
-            return self.state.step / (self.recipe.epochs * self.steps_per_epoch)
+            return self.state.step / (self.recipe.epochs * self._feed.steps_per_epoch)
         return self.state.seconds / self._budget_seconds
 
     @property
@@ -90,61 +76,72 @@ class Trainer:
         whole = 60 * (self.recipe.minutes or math.inf)
         return max(whole - self.state.earlier_seconds, LEAST_SHARE * whole)
 
-    @property
-    def _rate(self) -> float:
-        return float(self.optimizer.learning_rate.numpy())
-
-    def fit(
-        self, callbacks: Sequence[keras.callbacks.Callback], on_interrupt: Callable[[], None]
-    ) -> None:
+    def fit(self, own: Callbacks, on_interrupt: Callable[[], None]) -> None:
         if self.state.finished:
             return
         network, state = self.network, self.state
         network.optimizer, network.stop_training = self.optimizer, False
-        steps = self.steps_per_epoch if self.recipe.epochs else None
+        steps = self._feed.steps_per_epoch if self.recipe.epochs else None
         hooks = keras.callbacks.CallbackList(
-            callbacks, model=network, epochs=self.recipe.epochs, steps=steps, verbose=0
+            [*own, *self._callbacks],
+            model=network,
+            epochs=self.recipe.epochs,
+            steps=steps,
+            verbose=0,
         )
-        shares = {
-            device: iter(training_batches(self.sampler, state.step, (device, self.replicas.size)))
-            for device in self.replicas.local
-        }
+        schedule = Schedule(self.recipe, self.optimizer, self._callbacks)
         hooks.on_train_begin()
         try:
             with caught_signals() as self._caught:
                 while not state.finished and not network.stop_training and not self._signal:
-                    self._epoch(shares, hooks)
-                state.finished |= network.stop_training
+                    hooks.on_epoch_begin(len(state.history))
+                    state.unvalidated = state.unvalidated or self._train(schedule, hooks)
+                    if not self._signal:
+                        self._validate(hooks)
+                state.finished |= network.stop_training and not state.unvalidated
                 if self._signal or network.stop_training:
                     on_interrupt()
                 if self._signal:
                     raise Interrupted(self._signal)
         finally:
-            # A traceback would keep them until Python exits, where closing them never returns.
-            shares.clear()
+            # A traceback would keep its streams until Python exits, where closing never returns.
+            self._feed.close()
             hooks.on_train_end(state.history[-1] if state.history else None)
 
-    def _epoch(self, shares: Shares, hooks: keras.callbacks.CallbackList) -> None:
-        state, epoch = self.state, len(self.state.history)
+    def _train(
+        self, schedule: Schedule, hooks: keras.callbacks.CallbackList
+    ) -> dict[str, float] | None:
+        """One epoch's logs, or None if a signal cut it short."""
+        period_end, steps, pending = self._period_end(), 0, []
         losses: list[float] = []
-        period_end = self._period_end()
-        hooks.on_epoch_begin(epoch)
-        while not losses or not self._epoch_is_over(period_end):
+        while not steps or not self._epoch_is_over(period_end):
             if self._signal:
-                return
-            hooks.on_train_batch_begin(len(losses))
-            rate = self._set_rate()
-            losses.append(self._learn(shares))
-            hooks.on_train_batch_end(len(losses) - 1, {"loss": losses[-1], "learning_rate": rate})
-        logs = {"loss": sum(losses) / len(losses), "learning_rate": rate}
+                return None
+            hooks.on_train_batch_begin(steps)
+            rate = schedule.set_rate(self.done, self.state)
+            pending.append(self._learn())
+            # The loss is read a step late, so that a GPU always has a step to work on.
+            while len(pending) > bool(steps and not self._callbacks):
+                losses.append(self._read(pending))
+            self._tick()
+            hooks.on_train_batch_end(steps, {"loss": losses[-1], "learning_rate": rate})
+            steps += 1
+        while pending:
+            losses.append(self._read(pending))
+        return {"loss": sum(losses) / steps, "learning_rate": rate}
+
+    def _validate(self, hooks: keras.callbacks.CallbackList) -> None:
+        state = self.state
         hooks.on_test_begin()
-        logs |= self.validation.run()
-        hooks.on_test_end(logs)
+        logs = (state.unvalidated or {}) | self.validation.run(stopped=lambda: bool(self._caught))
         self._validation_seconds = self._tick()
-        state.finished = self.done >= 1 or self.network.stop_training
+        if self._signal:
+            return
+        hooks.on_test_end(logs)
+        state.unvalidated, state.finished = None, self.done >= 1 or self.network.stop_training
         progress = {"step": state.step, "seconds": state.seconds, "data_wait": state.waited_seconds}
         state.history.append(logs | progress)
-        hooks.on_epoch_end(epoch, logs)
+        hooks.on_epoch_end(len(state.history) - 1, logs)
 
     def _period_end(self) -> float:
         period = min(PERIOD_SECONDS, self._budget_seconds / MIN_PERIODS)
@@ -157,32 +154,30 @@ class Trainer:
     def _epoch_is_over(self, period_end: float) -> bool:
         if self.network.stop_training:
             return True
-        if self.recipe.epochs:
-            return self.state.step % self._period_steps == 0 or self.done >= 1
-        return self.state.seconds >= period_end
+        if not self.recipe.epochs:
+            return self.state.seconds >= period_end
+        steps = self._feed.steps_per_epoch
+        joined = math.ceil(min(PERIOD_STEPS / steps, self.recipe.epochs / MIN_EPOCH_PERIODS))
+        return self.state.step % (steps * (1 if self._callbacks else joined)) == 0 or self.done >= 1
 
-    def _set_rate(self) -> float:
-        """Follows the schedule, scaled by whatever change a callback has made to the rate."""
-        if self._last_rate:
-            self.state.rate_factor *= self._rate / self._last_rate
-        self.optimizer.learning_rate = self.state.rate_factor * learning_rate(
-            self.recipe, self.done
-        )
-        self._last_rate = self._rate
-        return self._last_rate
+    def _learn(self) -> tf.Tensor:
+        while True:
+            try:
+                loss = self._step(*self._feed.next())
+            except tf.errors.ResourceExhaustedError:
+                self._feed.halve()
+            else:
+                self.state.step += 1
+                return loss
 
-    def _learn(self, shares: Shares) -> float:
-        started = time.perf_counter()
-        batch = self.replicas.distribute(lambda device: next(shares[device]))
-        self.state.waited_seconds += time.perf_counter() - started
-        loss = float(self._step(*batch))
+    def _read(self, pending: list[tf.Tensor]) -> float:
+        """Takes out the oldest of the latest steps' losses."""
+        step, loss = self.state.step - len(pending), float(pending.pop(0))
         if not math.isfinite(loss):
             raise Diverged(
-                f"The loss became {loss} at step {self.state.step}, so training stopped. The best "
+                f"The loss became {loss} at step {step}, so training stopped. The best "
                 "model so far, if any, is kept. Try a lower --set learning_rate."
             )
-        self.state.step += 1
-        self._tick()
         return loss
 
     def _tick(self) -> float:

@@ -1,4 +1,4 @@
-"""Optimizers and the learning-rate schedule."""
+"""The optimizers, in fused kernels."""
 
 import math
 from collections import defaultdict
@@ -9,6 +9,7 @@ import keras
 import tensorflow as tf
 
 from marineseg.config.recipes import Recipe
+from marineseg.runtime.startup import has_gpu
 
 MOMENTUM = 0.9
 # Shorter than Adam's usual memory of 0.999, which outlasts a whole run on a CPU.
@@ -17,10 +18,10 @@ MUON_STEP_RMS = 0.2
 MUON_SHORTEST_SIDE = 8
 # The work grows with the cube of the side, so a wider kernel is taken in blocks.
 MUON_LONGEST_SIDE, MUON_BLOCK = 256, 64
-NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
-POLY_POWER = 0.9
-# The schedule never gives exactly zero, so that a callback's change is always a ratio of it.
-MIN_RATE_SHARE = 1e-3
+NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
+# Rounding leaves a Gram matrix slightly negative eigenvalues, which grow 12 times in each of the
+# five steps. So a GPU, which rounds products to 10 bits, makes it anew after every two.
+RUNS_IN_FLOAT32, RUNS_IN_TF32 = (5,), (2, 2, 1)
 
 
 class Slots(NamedTuple):
@@ -110,23 +111,29 @@ def _in_blocks(matrix: tf.Tensor) -> tf.Tensor:
     return tf.reshape(matrix, (-1, MUON_BLOCK if is_cut else rows, columns))
 
 
-def orthogonalised(stacks: Sequence[tf.Tensor], side: int) -> list[tf.Tensor]:
+def orthogonalised(stacks: Sequence[tf.Tensor], side: int) -> Sequence[tf.Tensor]:
     """Each matrix with its singular values brought near 1. All have the shorter side `side`.
 
     Newton-Schulz runs on the small Gram matrices, stacked, which takes a fraction of the time.
     """
-    pairs = [(x, x.shape[2] == side) for x in stacks]
-    gram = tf.concat([tf.matmul(x, x, is_tall, not is_tall) for x, is_tall in pairs], axis=0)
-    norm = tf.linalg.trace(gram)[:, None, None] + 1e-30
-    gram, identity = gram / norm, tf.eye(side)
-    whitening = identity * tf.math.rsqrt(norm)
+    are_tall, identity = [x.shape[2] == side for x in stacks], tf.eye(side)
     constant, linear, square = NEWTON_SCHULZ
-    for left in reversed(range(NEWTON_SCHULZ_STEPS)):
-        factor = constant * identity + linear * gram + square * (gram @ gram)
-        whitening = whitening @ factor
-        gram = factor @ gram @ factor if left else gram
-    parts = tf.split(whitening, [x.shape[0] for x in stacks])
-    return [x @ own if is_tall else own @ x for (x, is_tall), own in zip(pairs, parts, strict=True)]
+    for number, steps in enumerate(RUNS_IN_TF32 if has_gpu() else RUNS_IN_FLOAT32):
+        pairs, whitening = list(zip(stacks, are_tall, strict=True)), identity
+        gram = tf.concat([tf.matmul(x, x, is_tall, not is_tall) for x, is_tall in pairs], axis=0)
+        if not number:
+            norm = tf.linalg.trace(gram)[:, None, None] + 1e-30
+            gram, whitening = gram / norm, identity * tf.math.rsqrt(norm)
+        for left in reversed(range(steps)):
+            factor = constant * identity + linear * gram + square * tf.matmul(gram, gram)
+            whitening = tf.matmul(whitening, factor)
+            gram = tf.matmul(tf.matmul(factor, gram), factor) if left else gram
+        parts = tf.split(whitening, [x.shape[0] for x in stacks])
+        stacks = [
+            tf.matmul(x, own) if is_tall else tf.matmul(own, x)
+            for (x, is_tall), own in zip(pairs, parts, strict=True)
+        ]
+    return stacks
 
 
 class FusedSGD(_Fused):
@@ -162,12 +169,3 @@ def make_optimizer(recipe: Recipe, network: keras.Model) -> keras.optimizers.Opt
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     optimizer.build(network.trainable_variables)
     return optimizer
-
-
-def learning_rate(recipe: Recipe, done: float) -> float:
-    """The rate when the share `done` of the budget is spent."""
-    left = max(1 - done, 0)
-    share = left**POLY_POWER if recipe.schedule == "poly" else math.sin(left * math.pi / 2) ** 2
-    if done < recipe.warmup:
-        share *= 0.1 + 0.9 * done / recipe.warmup
-    return recipe.learning_rate * max(share, MIN_RATE_SHARE)

@@ -21,8 +21,8 @@ from marineseg.models.downloads import DINOV2_BY_WIDTH, dinov2_shape, weights_fi
 from marineseg.models.registry import OWN_MODEL, STUDENT, TEACHER, model_entry
 from marineseg.runs.card import Card
 from marineseg.runs.folder import Run, RunConfig
-from marineseg.runtime.startup import log
-from marineseg.training.auto_size import size_for_data, size_for_model
+from marineseg.runtime.startup import has_usable_gpu, log
+from marineseg.training.auto_size import size_for_data, size_for_gpu, size_for_model
 from marineseg.training.frames import checked_split, data_folders
 from marineseg.training.unlabelled import unlabelled_sources
 from marineseg.version import __version__
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     import keras
 
 SOURCES_OF_RESULTS = ("tensorflow", "keras", "numpy")
+# A run may go on with other values of these.
+OF_HARDWARE = {"precision", "xla"}
 # In pixels at the working size. A teacher finds the outline in a box that spans several patches.
 TAUGHT_BOX_SIDE = 64
 
@@ -80,9 +82,8 @@ def plan_new(request: Request) -> Plan:
     if parent:
         _check_parent(parent, request)
         architecture = type(architecture)(**parent.config.model_settings)
-    asked, architecture = apply_settings(
-        entry.recipe(request.recipe), architecture, request.settings
-    )
+    usual = entry.recipe(request.recipe)
+    asked, architecture = apply_settings(usual, architecture, request.settings)
     weights = _weights_source(request.pretrained or is_default, name, entry.weights)
     if name == TEACHER and not parent:
         weights, architecture = _sized_encoder(request.pretrained, architecture)
@@ -93,6 +94,9 @@ def plan_new(request: Request) -> Plan:
         _check_teacher(teacher, dataset)
     footage, taught = as_paths(request.unlabelled), bool(request.teacher or is_default)
     unlabelled = unlabelled_sources(footage, dataset) if footage or taught else []
+    # This may load TensorFlow, so it follows the quick checks.
+    if has_usable_gpu():
+        asked, _ = apply_settings(size_for_gpu(usual), architecture, request.settings)
     if own is not None:
         asked = size_for_model(asked, own, dataset)
     split = checked_split(dataset, asked, seed, [run for run in (parent, teacher) if run])
@@ -186,7 +190,7 @@ def plan_resumed(run: Run, request: Request) -> Plan:
     # The mosaic is lowered to suit the crop and the devices.
     asked["mosaic"] = min(recipe.mosaic, config.recipe.mosaic)
     for key, value in asked.items():
-        if value not in (None, stored[key]):
+        if key not in OF_HARDWARE and value not in (None, stored[key]):
             raise InputError(
                 f"{run.path} was started with {key}={stored[key]}, not {value}. Resume without "
                 f"that setting, or start a new run from it with --init {run.path}."
@@ -196,6 +200,8 @@ def plan_resumed(run: Run, request: Request) -> Plan:
     )
     footage = as_paths(request.unlabelled or config.unlabelled)
     unlabelled = unlabelled_sources(footage, dataset) if is_waiting else []
+    on_this = config.recipe.model_copy(update=recipe.model_dump(include=OF_HARDWARE))
+    config = config.model_copy(update={"recipe": on_this})
     return Plan(config, dataset, split, resumes=True, unlabelled=unlabelled)
 
 

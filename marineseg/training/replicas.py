@@ -42,6 +42,13 @@ class Replicas:
             lambda context: value_for(context.replica_id_in_sync_group)
         )
 
+    @property
+    def devices(self) -> Sequence[str]:
+        """The name of each local device."""
+        if self.size > 1:
+            return self.strategy.extended.worker_devices
+        return [(tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices())[0].name]
+
     def gather(self, numbers: Sequence[float] | np.ndarray) -> np.ndarray:
         """A row of float64 from each worker, the chief's first. It waits until all have called."""
         rows = np.zeros((self.workers, len(numbers)))
@@ -62,9 +69,9 @@ class Replicas:
         self.gather([0])
 
 
-def over_all_devices(x: tf.Tensor) -> tf.Tensor:
-    """Inside a step, the sum of every device's `x`. Each keeps the gradient of its own part."""
-    context = tf.distribute.get_replica_context()
+def total(share: tf.Tensor, axis: int | None = None) -> tf.Tensor:
+    """Inside a step, a sum over every device's share. Each keeps the gradient of its own part."""
+    x, context = tf.reduce_sum(share, axis), tf.distribute.get_replica_context()
     if context.num_replicas_in_sync == 1:
         return x
     return x + tf.stop_gradient(context.all_reduce("SUM", x) - x)

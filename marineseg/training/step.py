@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import keras
 import tensorflow as tf
 
+from blocks_tf.losses import PartialLabel, SegmentationLoss, as_outlines, distillation_loss
 from blocks_tf.side_outputs import SideOutput
 from blocks_tf.simplify import cut_at
 from data_tools.sampling.box_targets import MASK
@@ -15,13 +16,7 @@ from marineseg.training import hardware
 from marineseg.training.box_loss import box_loss
 from marineseg.training.features import resampled
 from marineseg.training.kernels import with_fused_kernels
-from marineseg.training.losses import (
-    PartialLabel,
-    distillation_loss,
-    outline_loss,
-    segmentation_loss,
-)
-from marineseg.training.replicas import over_all_devices
+from marineseg.training.replicas import total
 
 
 def side_outputs(network: keras.Model) -> list[SideOutput]:
@@ -48,37 +43,46 @@ def make_step(
     the batch has guides, which stand in for the network's frozen encoder.
     """
     strategy = tf.distribute.get_strategy()
-    xla = strategy.num_replicas_in_sync == 1 and hardware.uses_xla(recipe)
+    is_alone, xla = strategy.num_replicas_in_sync == 1, hardware.uses_xla(recipe, network)
     forward = with_side_outputs(network)
     if not xla and not has_gpu():
         forward = with_fused_kernels(forward)
     if from_features:
         _, forward = cut_at(forward, ALIGNED)
     variables = network.trainable_variables
+    loss_of = SegmentationLoss(recipe.dice, recipe.local_dice, recipe.focal).call
 
-    def total_loss(
-        images: tf.Tensor, masks: tf.Tensor, guides: Sequence[tf.Tensor], taught: tf.Tensor | None
-    ) -> tf.Tensor:
+    def outputs(images: tf.Tensor, *guides: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
         inputs = images
         if from_features:
             kept = network.get_layer(DROPOUT)(guides[0], training=True)
             inputs = [images, resampled(network.get_layer(PROJECTION)(kept), *guides[1:])]
-        logits, *sides = tf.nest.flatten(forward(inputs, training=True))
+        # A model of the user's own may have regularisers.
+        return tf.nest.flatten(forward(inputs, training=True)), forward.losses
+
+    # XLA cannot compile the sums over several devices, so it then gets the network alone.
+    run = (
+        tf.function(outputs, autograph=False, jit_compile=True) if xla and not is_alone else outputs
+    )
+
+    def total_loss(
+        images: tf.Tensor, masks: tf.Tensor, guides: Sequence[tf.Tensor], taught: tf.Tensor | None
+    ) -> tf.Tensor:
+        (logits, *sides), penalties = run(images, *guides)
         loss = 0.0
         if masks.shape.rank == 4:
             loss, masks = box_loss(masks, images, logits, recipe.box_fill), masks[..., MASK]
-        loss += segmentation_loss(masks, logits, recipe, partial)
+        loss += loss_of(masks, logits, partial, total)
         for layer, side in zip(side_outputs(network), sides, strict=True):
             loss += layer.weight * (
-                outline_loss(masks, side, recipe)
+                loss_of(*as_outlines(masks, side), (), total)
                 if layer.outline
-                else segmentation_loss(masks, side, recipe, partial)
+                else loss_of(masks, side, partial, total)
             )
         if teacher:
-            loss += recipe.distillation * distillation_loss(taught, logits)
-        # A model of the user's own may have regularisers.
-        for penalty in forward.losses:
-            loss += over_all_devices(tf.cast(penalty, tf.float32)) / strategy.num_replicas_in_sync
+            loss += recipe.distillation * distillation_loss(taught, logits, total)
+        for penalty in penalties:
+            loss += total(tf.cast(penalty, tf.float32)) / strategy.num_replicas_in_sync
         return loss
 
     def learn(images: tf.Tensor, masks: tf.Tensor, *guides: tf.Tensor) -> tf.Tensor:
@@ -95,4 +99,4 @@ def make_step(
         return strategy.experimental_local_results(strategy.run(on_device, batch))[0]
 
     on_device = tf.autograph.experimental.do_not_convert(learn)
-    return tf.function(step, autograph=False, jit_compile=xla)
+    return tf.function(step, autograph=False, jit_compile=xla and is_alone)

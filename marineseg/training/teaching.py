@@ -14,9 +14,9 @@ from marineseg.models.downloads import dinov2_shape, weights_file
 from marineseg.models.registry import TEACHER
 from marineseg.runs.folder import Run
 from marineseg.runs.lineage import learnt_by, write_learnt
-from marineseg.runtime.startup import log
+from marineseg.runtime.startup import has_usable_gpu, log
 from marineseg.training import unlabelled
-from marineseg.training.auto_size import size_for_data
+from marineseg.training.auto_size import size_for_data, size_for_gpu
 from marineseg.training.lessons import Lessons
 from marineseg.training.networks import sees_batches, teacher_engine
 from marineseg.training.plan import Plan
@@ -93,7 +93,8 @@ def _teachers_plan(plan: Plan, teacher: Run) -> Plan:
         "minutes": student.minutes and min(TEACHER_SHARE * student.minutes, enough),
         "epochs": student.epochs and max(LEAST_CROPS // frames, LEAST_EPOCHS),
     }
-    recipe = DINOV2.model_copy(update=student.model_dump(include=SHARED) | budget)
+    usual = size_for_gpu(DINOV2) if has_usable_gpu() else DINOV2
+    recipe = usual.model_copy(update=student.model_dump(include=SHARED) | budget)
     changes = {
         "model": TEACHER,
         "own_model": False,

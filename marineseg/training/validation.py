@@ -1,7 +1,7 @@
 """Scores the network in training on whole frames, the way that users will run it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
@@ -44,9 +44,12 @@ class Validation:
         self._scorer = Scorer(dataset, frames, config.class_roles)
         self._engine = reusing_features(KerasEngine(Serving(network, config)))
 
-    def run(self) -> dict[str, float]:
-        """`val_score` ranks the checkpoints: the mean over the sets of their `quality`."""
-        totals = {view: self._of_all_workers(own) for view, own in self._count().items()}
+    def run(self, stopped: Callable[[], bool]) -> dict[str, float]:
+        """`val_score` ranks the checkpoints: the mean over the sets of their `quality`.
+
+        Once `stopped`, the scores are of only the frames so far.
+        """
+        totals = {view: self._of_all_workers(own) for view, own in self._count(stopped).items()}
         overall = self._scorer.overall(totals)
         by_set = {view.name: quality(own, view.roles.classes) for view, own in totals.items()}
         logs = {
@@ -59,7 +62,7 @@ class Validation:
         }
         return {key: value for key, value in logs.items() if value is not None}
 
-    def _count(self) -> dict[View, Counts]:
+    def _count(self, stopped: Callable[[], bool]) -> dict[View, Counts]:
         config, dataset, scorer, self.pictures = self.config, self.dataset, self._scorer, []
         totals = {view: no_counts(len(view.roles.classes)) for view in scorer.views}
         loaded = prefetch(
@@ -76,6 +79,8 @@ class Validation:
                 wrong = scorer.errors(frame, truth, mask)
                 panels = comparison(image, labels, mask, wrong, config.colours, PICTURE_WIDTH)
                 self.pictures.append(np.hstack(panels))
+            if stopped():
+                break
         return totals
 
     def _of_all_workers(self, own: Counts) -> Counts:

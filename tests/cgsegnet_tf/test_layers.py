@@ -80,3 +80,13 @@ def test_every_row_of_tables_3_and_4_is_a_different_working_network():
         assert logits.shape == (2, 33, 70, 7) and np.isfinite(logits).all()
         sizes.add(network.count_params())
     assert len(sizes) == 13
+
+
+def test_the_local_branch_can_shrink_by_max_pooling_with_the_same_weights():
+    strided, pooling = (
+        CGSegNet(2, width=16, branches=["local"], max_pooling=own) for own in (False, True)
+    )
+    pooling.set_weights(strided.get_weights())
+    stages = [layer for layer in pooling.layers if layer.name.startswith("encoder-layer")]
+    assert {getattr(layer, "strides", (1, 1)) for layer in stages} == {(1, 1)}
+    assert pooling(features(1, size=(40, 50))).shape == (2, 40, 50, 2)

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from data_tools import open_dataset
 from data_tools.sampling import cache
 from data_tools.sampling.augment import Augmentation
 from data_tools.sampling.cache import FrameCache
+from data_tools.sampling.clutter import busiest_spot, clutter_map
 from data_tools.sampling.pipeline import training_batches
 from data_tools.sampling.sampler import Sampler
 from data_tools.sampling.scale import working_size
@@ -76,6 +79,14 @@ def test_focus_finds_a_rare_small_object(tmp_path):
         )
 
     assert share_with_swimmer(0) < 0.03 and share_with_swimmer(0.5) > 0.4
+
+
+def test_clutter_is_texture_and_not_an_outline():
+    image, mask = np.full((96, 144, 3), 90, np.uint8), np.zeros((96, 144), np.uint8)
+    image[:30, :30], mask[:30, :30], image[52:68:2, 100:116] = 250, 1, 120
+    clutter = clutter_map(image, mask)
+    spots = Counter(busiest_spot(clutter, np.random.default_rng(seed)) for seed in range(50))
+    assert np.argwhere(clutter).tolist() == [[2, 4]] and spots[108, 60] > 25
 
 
 def test_the_cache_decodes_once_and_notices_changes(tmp_path, monkeypatch):

@@ -146,7 +146,7 @@ def test_every_form_gives_the_clean_files_result(write, exports, command):
         shutil.make_archive("zipped", "zip", "data") if frames == "data" else "data"
     )
     images, masks = zip(
-        *map(FrameCache(dataset, dataset.frames, SIZE).__getitem__, range(count)), strict=True
+        *(FrameCache(dataset, dataset.frames, SIZE)[n][:2] for n in range(count)), strict=True
     )
     assert np.array_equal(images, [IMAGE] * count) and np.array_equal(masks, [MASK] * count)
     run = train_tiny("data", "run", "ca2hrnet-lite", epochs=1, holdout=False)

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from blocks_tf.losses import SegmentationLoss, as_outlines, distillation_loss
 from marineseg.config.recipes import CGSEGNET_PAPER, Recipe
-from marineseg.training.losses import distillation_loss, outline_loss, segmentation_loss
-from marineseg.training.optimizers import FusedAdamW, FusedSGD, Muon, learning_rate
+from marineseg.training import optimizers
+from marineseg.training.optimizers import FusedAdamW, FusedSGD, Muon
+from marineseg.training.schedule import learning_rate
 from tests.equations import assert_close, features, softmax
 
 LOGITS = features(3, size=(40, 50))
@@ -15,11 +17,7 @@ MASKS = np.random.default_rng(0).choice(np.array([0, 1, 2, 255], np.uint8), (2, 
 
 
 def loss(masks, logits, **terms):
-    return float(
-        segmentation_loss(
-            masks, tf.constant(logits), Recipe(**{"dice": 0, "local_dice": 0, **terms})
-        )
-    )
+    return float(SegmentationLoss(**{"dice": 0, "local_dice": 0, **terms})(masks, logits))
 
 
 @pytest.mark.parametrize("focal", [0, 2])
@@ -83,7 +81,7 @@ def test_the_outline_loss_is_least_for_the_lines_where_classes_meet():
     def cost(*rows):
         logits = np.full((1, 40, 40, 1), -20, np.float32)
         logits[:, rows] = 20
-        return float(outline_loss(masks, tf.constant(logits), Recipe()))
+        return float(SegmentationLoss()(*as_outlines(masks, logits)))
 
     assert cost(19, 20) == cost(19, 20, 29, 30) < 1e-4 < min(cost(19), cost(19, 20, 21))
 
@@ -123,6 +121,31 @@ def test_muon_takes_a_bounded_step_on_a_gradient_of_rank_one(scale, side):
     variable = keras.Variable(np.zeros_like(gradient), dtype="float32")
     Muon(1.0, 0).apply([tf.constant(gradient, tf.float32)], [variable])
     assert np.linalg.norm(variable.numpy(), 2) < 1.3 * 0.2 * (9 * side) ** 0.5
+
+
+@pytest.mark.parametrize("rank", [1, 4, 999])
+@pytest.mark.parametrize("side", [16, 128])
+def test_muon_keeps_its_step_when_products_are_rounded_as_in_tf32(side, rank, monkeypatch):
+    def rounded(x):
+        return tf.bitcast((tf.bitcast(x, tf.int32) + 2**12) & -(2**13), tf.float32)
+
+    def product(a, b, *transposed, exact=tf.matmul):
+        return exact(rounded(a), rounded(b), *transposed)
+
+    def step(on_gpu):
+        monkeypatch.setattr(optimizers, "has_gpu", lambda: on_gpu)
+        stacks = [tf.constant(matrix[None], "float32")]
+        return np.asarray(optimizers.orthogonalised(stacks, side))[0, 0]
+
+    random = np.random.default_rng(0)
+    matrix = random.normal(size=(9 * side, rank)) @ random.normal(size=(rank, side))
+    expected = newton_schulz(matrix)
+    assert_close(step(on_gpu=True), expected, 1e-3)
+    monkeypatch.setattr(tf, "matmul", product)
+    assert np.linalg.norm(step(on_gpu=True), 2) < 1.3
+    assert np.linalg.norm(step(on_gpu=True) - expected, 2) < 0.15
+    if (side, rank) == (16, 1):
+        assert np.linalg.norm(step(on_gpu=False), 2) > 1.3, "the rounding should matter"
 
 
 def test_distillation_is_the_divergence_of_softened_probabilities():

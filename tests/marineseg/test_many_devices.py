@@ -107,6 +107,17 @@ def test_two_devices_learn_in_float16_with_dropout_and_side_outputs(data):
     assert last["loss"] < first["loss"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("xla", [False, True])
+def test_devices_with_large_shares_keep_their_own_norms_and_may_use_xla(data, xla):
+    lowered = "from marineseg.training import job\njob.LEAST_OWN_PIXELS = 1\nmain()"
+    command = train_command(data, "run", "ca2hrnet-lite", epochs=8, batch_size=4, xla=xla)
+    result = python("-c", TWO_DEVICES.replace("main()", lowered), *command[2:])
+    assert result.returncode == 0, result.stderr
+    assert f"with XLA {'on' if xla else 'off'}" in result.stderr
+    assert Run.open("run").metrics["accuracy"] > 0.7
+
+
 def test_a_killed_workers_job_resumes_and_matches_one_device(data, alone, workers):
     command = train_command(data, "run", **SETTINGS)
     statuses, log = finish(workers(command, ["-c", DOOMED, *command[2:]]))

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from functools import partial
 
 import keras
 import numpy as np
@@ -9,7 +10,9 @@ import pytest
 import tensorflow as tf
 
 import marineseg
+from blocks_tf.losses import SegmentationLoss
 from blocks_tf.simplify import simplified
+from marineseg.engines.atrous import with_atrous_by_taps
 from marineseg.engines.serving import Serving
 from marineseg.exporting.converters import write_openvino, write_saved_model
 from marineseg.models.registry import MODELS, build_model
@@ -149,20 +152,26 @@ for name in {names}:
     model = marineseg.load_network(name + ".keras")
     np.save(name, model.predict_on_batch(np.load("images.npy")))
 import keras
+from blocks_tf.losses import SegmentationLoss
+images = np.load("images.npy")
+np.save("loss", SegmentationLoss()(images[..., 1] > 0, images))
 assert keras.backend.backend() == os.environ["KERAS_BACKEND"] == "jax"
 """
     result = python("-c", script, KERAS_BACKEND="jax", JAX_DISABLE_MOST_OPTIMIZATIONS="1")
     assert result.returncode == 0, result.stderr
+    images = IMAGES[:, :40, :50]
+    assert_close(np.load("loss.npy"), SegmentationLoss()(images[..., 1] > 0, images), 1e-4)
     for name in names:
         assert_close(np.load(f"{name}.npy"), expected[name], 1e-3)
 
 
 def test_a_model_trains_alone_in_keras_fit():
     network = build("cgsegnet-lite")
-    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=255)
-    network.compile("adam", loss, jit_compile=False)
+    network.compile("adam", SegmentationLoss(focal=1), jit_compile=False)
     losses = network.fit(IMAGES, MASKS, epochs=4, verbose=0).history["loss"]
     assert losses[-1] < losses[0]
+    network.save("fitted.keras")
+    assert keras.saving.load_model("fitted.keras").loss.focal == 1
 
 
 @pytest.mark.parametrize(("kernel", "stride"), [(5, 1), (3, 2)])
@@ -174,3 +183,13 @@ def test_a_depthwise_convolution_trained_in_float32_keeps_its_result(kernel, str
     fused = with_fused_kernels(network)
     assert fused.layers[-1] is not layer
     assert_close(*(tf.cast(one(IMAGES), tf.float32) for one in (fused, network)), 0.02)
+
+
+@pytest.mark.parametrize("kind", [partial(keras.layers.Conv2D, 4), keras.layers.DepthwiseConv2D])
+@pytest.mark.parametrize("size", [(5, 20), (30, 9)])
+def test_a_wide_atrous_convolution_by_taps_equals_kerass(kind, size):
+    layer = kind(3, padding="same", dilation_rate=6, activation="relu", bias_initializer="ones")
+    network = keras.Model(image := keras.Input((None, None, 3)), layer(image))
+    by_taps, x = with_atrous_by_taps(network), features(3, size=size)
+    assert by_taps.layers[-1] is not layer
+    assert_close(by_taps(x), network(x), 1e-4)

@@ -1,5 +1,7 @@
 """`predict`'s quicker way must give what the exported graph gives."""
 
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
@@ -82,6 +84,8 @@ def test_the_bare_network_with_opencv_equals_the_graph(channels, bits, size, tmp
     serving = Serving(brightness_network(channels), card, batch=1)
     write_openvino(serving, tmp_path, ())
     engine, reference = open_engine(tmp_path), KerasEngine(serving)
+    if (maps := Path("/proc/self/maps")).exists():
+        assert str(tmp_path) not in maps.read_text(), "Windows could not move the folder"
     for frame_size, tolerance in ((size, 1e-3), ((size[0], 70), 1e-3), ((301, 333), 0.03)):
         frame = speckled(frame_size, channels, bits)
         expected = reference.predict(frame)

@@ -7,13 +7,13 @@ import pytest
 import tensorflow as tf
 
 import marineseg
+from blocks_tf.losses import PartialLabel, SegmentationLoss
 from data_tools import open_dataset
 from data_tools.class_matching import LabelSet, merged_classes
 from data_tools.classes import MASSMIND_CLASSES
 from data_tools.sampling.augment import Augmentation
 from data_tools.sampling.cache import FrameCache
 from data_tools.sampling.sampler import Sampler
-from marineseg.training.losses import PartialLabel, segmentation_loss
 from tests.equations import features, softmax
 from tests.support import save, scene, train_tiny
 
@@ -59,9 +59,7 @@ def test_a_partial_label_costs_only_what_is_outside_it():
     partial = [PartialLabel(3, (0, 2))]
 
     def loss(logits, **terms):
-        return float(
-            segmentation_loss(masks, tf.constant(logits), marineseg.Recipe(**terms), partial)
-        )
+        return float(SegmentationLoss(**terms).call(masks, tf.constant(logits), partial))
 
     expected = -np.log(1 - softmax(logits)[..., 1]).mean()
     assert loss(logits, dice=0, local_dice=0) == pytest.approx(expected, rel=1e-4)

@@ -14,6 +14,7 @@ import safetensors.numpy
 
 import marineseg
 from marineseg.models.keras_file import VERSION_MEMBER
+from marineseg.models.registry import build_model
 from marineseg.runs.card import FORMAT_VERSION
 from marineseg.runs.folder import Run
 from tests.support import ROOT, scene
@@ -85,3 +86,17 @@ def test_a_newer_format_is_refused_by_name():
 def test_a_new_keras_file_states_its_format(run):
     stamp = zipfile.Path(run.model_file, VERSION_MEMBER).read_text()
     assert json.loads(stamp) == {"format_version": FORMAT_VERSION}
+
+
+def test_a_swin_unet_from_before_its_skips_were_a_setting_keeps_them():
+    run = unpack("cgsegnet-format-1")
+    config = json.loads((run / "config.json").read_bytes())
+    settings = {"width": 8, "depths": [2, 1, 1, 1], "drop_path": 0.1}
+    config |= {"model": "swin-unet", "model_settings": settings}
+    (run / "config.json").write_text(json.dumps(config))
+    assert run.config.model_settings == settings | {"skips": "outputs"}
+    for skips, source in (("outputs", "Add"), ("inputs", "LayerNormalization")):
+        network = build_model("swin-unet", 2, 1, settings | {"skips": skips})
+        join = [layer for layer in network.layers if "concatenate" in layer.name][-1]
+        maker = next(layer for layer in network.layers if layer.output is join.input[1])
+        assert type(maker).__name__ == source

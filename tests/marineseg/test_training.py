@@ -3,6 +3,7 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 from string import ascii_letters
+from unittest import mock
 
 import keras
 import numpy as np
@@ -13,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import marineseg
 from data_tools import open_dataset
 from marineseg.evaluation.summary import summary
+from marineseg.metrics.scorer import Scorer
 from marineseg.models.keras_file import load_network
 from marineseg.models.registry import build_model
 from marineseg.runs.folder import Run
@@ -77,23 +79,29 @@ def test_a_stopped_run_resumes_to_the_same_weights(model, harbour):
     with pytest.raises(Interrupted):
         callback = keras.callbacks.LambdaCallback(on_train_batch_end=stop)
         train_tiny(harbour, "broken", model, epochs=3, callbacks=[callback])
+    counting = mock.patch.object(Scorer, "count", autospec=True, side_effect=Scorer.count)
+    with pytest.raises(Interrupted), counting as count:
+        callback = keras.callbacks.LambdaCallback()
+        callback.on_test_begin = lambda logs: signal.raise_signal(signal.SIGTERM)
+        marineseg.train(out="broken", resume=True, callbacks=[callback])
+    assert count.call_count == 1 and len(Run.open("broken").history) == 1
     resumed = marineseg.train(out="broken", resume=True)
     weights = (load_network(run.model_file).get_weights() for run in (whole, resumed))
     assert all(map(np.array_equal, *weights))
     assert resumed.history[-1]["loss"] == whole.history[-1]["loss"]
+    assert [point["step"] for point in resumed.history] == [4, 8, 12]
 
 
 def test_keras_callbacks_can_steer_and_stop_training(harbour):
     callbacks = [
         keras.callbacks.EarlyStopping("val_miou", min_delta=1, patience=2, mode="max"),
         keras.callbacks.LearningRateScheduler(
-            lambda epoch, rate: rate / 100 if epoch == 2 else rate
+            lambda epoch, rate: rate / 100 if epoch == 2 else 1e-4
         ),
         keras.callbacks.CSVLogger("log.csv"),
     ]
-    level = {"epochs": 50, "warmup": 0, "schedule": "cosine"}
-    run = train_tiny(harbour, "run", precision="mixed_bfloat16", callbacks=callbacks, **level)
-    assert [round(point["learning_rate"], 4) for point in run.history] == [0.01, 0.01, 0.0001]
+    run = train_tiny(harbour, "run", precision="mixed_bfloat16", callbacks=callbacks, epochs=4)
+    assert [point["learning_rate"] for point in run.history] == pytest.approx([1e-4, 1e-4, 1e-6])
     assert "val_miou" in (run.path.parent / "log.csv").read_text()
     assert {layer.compute_dtype for layer in load_network(run.model_file).layers} == {"float32"}
 

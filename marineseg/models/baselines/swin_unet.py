@@ -6,7 +6,7 @@ from keras import KerasTensor, layers
 from blocks_tf.conv import layer_norm
 from blocks_tf.layer import Shape
 from blocks_tf.resize import classify, padded_input
-from blocks_tf.swin import PATCH, swin, swin_stage
+from blocks_tf.swin import PATCH, swin_ends, swin_stage
 from blocks_tf.transformer import drop_rates, linear
 
 
@@ -17,13 +17,15 @@ def SwinUnet(
     width: int,
     depths: tuple[int, ...],
     drop_path: float,
+    skips: str,
     name: str,
 ) -> keras.Model:
     image, padded = padded_input(input_shape)
     rates = drop_rates(depths, drop_path)
-    *skips, x = swin(padded, width, rates)
+    *finer, (_, x) = swin_ends(padded, width, rates)
     x = layer_norm(x)
-    for stage, skip in reversed(list(enumerate(skips))):
+    for stage, (first, last) in reversed(list(enumerate(finer))):
+        skip = first if skips == "inputs" else last
         channels = skip.shape[-1]
         x = linear(layers.Concatenate()([_expand_patches(x, channels, 2), skip]), channels)
         x = swin_stage(x, rates[stage], f"decoder-{stage}-")
