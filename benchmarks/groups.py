@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.timing import Call, Case
 
-FOLDER_FRAMES = 30
+FOLDER_FRAMES, CROPPED_FRAMES = 30, 120
 BATCH, BATCHES = 4, 25
 LITE_MODELS = "ca2hrnet-lite", "cgsegnet-lite", "mobilenet-lite"
 # Not read from the registry, as the GPU group must run where marineseg's libraries are missing.
@@ -182,7 +182,12 @@ def augmenting(footage: Footage) -> list[Case]:
 
 
 def cropping(footage: Footage, crops: int, side: int) -> list[Case]:
-    job = footage.labelled, crops, BATCHES, side
+    job = (
+        Call("materials:labelled", footage.scenario, footage.size, CROPPED_FRAMES),
+        crops,
+        BATCHES,
+        side,
+    )
     return pair(f"{crops} crops of {side}×{side} from {footage}", "batches", BATCHES, job, job)
 
 

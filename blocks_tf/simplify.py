@@ -40,7 +40,7 @@ def simplified(network: keras.Model) -> keras.Model:
     """The same function, for inference only."""
     # Normalisations go early, as the last rule would part them from their convolutions.
     for rule in (drop_side_output, fold_norm, project_before_enlarging):
-        network = _rewritten(network, rule)
+        network = rewritten(network, rule)
     return network
 
 
@@ -53,7 +53,7 @@ def before_enlarging(network: keras.Model) -> keras.Model:
         upsample, small = graph.source(x[0])
         return small if type(upsample) is Upsample and upsample.method == "bilinear" else x[0]
 
-    return _rewritten(network, skip_ending)
+    return rewritten(network, skip_ending)
 
 
 def cut_at(model: keras.Model, name: str) -> tuple[keras.Model, keras.Model]:
@@ -69,7 +69,7 @@ def cut_at(model: keras.Model, name: str) -> tuple[keras.Model, keras.Model]:
     return keras.Model(copy.input, made[name]), keras.Model([copy.input, made[name]], copy.output)
 
 
-def _rewritten(network: keras.Model, rule: Rule) -> keras.Model:
+def rewritten(network: keras.Model, rule: Rule) -> keras.Model:
     return keras.models.clone_model(
         network, clone_function=lambda layer: layer, call_function=Graph(rule).call
     )
@@ -82,7 +82,7 @@ def drop_side_output(graph: Graph, layer: layers.Layer, x: Any) -> KerasTensor |
 def fold_norm(graph: Graph, norm: layers.Layer, x: Any) -> KerasTensor | None:
     """Merges a batch normalisation into the convolution before it."""
     conv, features = graph.source(x)
-    if type(norm) is not layers.BatchNormalization or not _is_linear_conv(conv):
+    if type(norm) is not layers.BatchNormalization or not is_linear_conv(conv):
         return None
     kernel, bias = _affine(conv)
     gain, shift, mean, variance = norm.get_weights()
@@ -96,7 +96,7 @@ def project_before_enlarging(graph: Graph, conv: layers.Layer, x: Any) -> KerasT
     The upsampling then carries all of the output's channels, which only a wide map repays.
     """
     join, parts = graph.source(x)
-    is_projection = _is_linear_conv(conv) and conv.kernel_size == conv.strides == (1, 1)
+    is_projection = is_linear_conv(conv) and conv.kernel_size == conv.strides == (1, 1)
     if not is_projection or type(join) is not layers.Concatenate:
         return None
     widths = [part.shape[-1] for part in parts]
@@ -114,7 +114,7 @@ def project_before_enlarging(graph: Graph, conv: layers.Layer, x: Any) -> KerasT
     return layers.Add(dtype=conv.dtype_policy, name=conv.name)([fine, upsample(coarse)])
 
 
-def _is_linear_conv(layer: Any) -> bool:
+def is_linear_conv(layer: Any) -> bool:
     return type(layer) is layers.Conv2D and layer.activation is keras.activations.linear
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -47,6 +48,17 @@ def atomic(path: Path, replaces_folder: bool = False) -> Iterator[Path]:
         shutil.rmtree(scratch)
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    """As `atomic` does, with no scratch folder, which takes longer than a small file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}")
+    try:
+        scratch.write_bytes(content)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
 def made_once(path: Path, make: Callable[[Path], object]) -> Path:
     """Has one process make `path` if it is missing. A warm cache may be read-only."""
     if not path.exists():
@@ -76,7 +88,8 @@ def evict(costs: Mapping[Path, float], allowance: float) -> float:
     for path in sorted(ages, key=ages.__getitem__):
         if total <= allowance:
             break
-        with suppress(FileNotFoundError):
+        # Windows keeps a file that is in use.
+        with suppress(FileNotFoundError, PermissionError):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         total -= costs[path]
     return total

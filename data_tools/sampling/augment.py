@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +12,9 @@ from data_tools.images import Size
 from data_tools.levels import LEVEL_SPREAD, MEAN_LEVEL, standardise
 from data_tools.sampling.box_targets import box_targets
 from data_tools.sampling.weather import with_weather
+
+# By the steps across and down.
+FLIPS = {(1, 1): None, (-1, 1): 1, (1, -1): 0, (-1, -1): -1}
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,12 @@ def random_view(
     Given `boxes`, the mask comes with their maps, as `box_targets` stacks them.
     """
 
+    cut = _as_cut(transform, crop, mask.shape)
+
     def warp(array: np.ndarray, method: int, outside: float | None) -> np.ndarray:
+        if cut:
+            window, flip = cut
+            return array[window] if flip is None else cv2.flip(array[window], flip)
         border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
         flags, fill = method | cv2.WARP_INVERSE_MAP, (outside or 0,) * 4
         return cv2.warpAffine(array, transform, crop[::-1], None, flags, border, fill)
@@ -69,11 +76,25 @@ def random_view(
     strength, channels = augmentation.colour, image.shape[2]
     contrast, shift, *tints = (strength * (2 * x - 1) for x in random.random(2 + channels).tolist())
     # Standardising is linear, so it and the change of colour are one gain and one offset.
-    gains: Any = (*((1 + contrast + tint / 4) / LEVEL_SPREAD for tint in tints), 0, 0, 0)[:4]
+    gains = np.array([(1 + contrast + tint / 4) / LEVEL_SPREAD for tint in tints], np.float32)
     scores = np.empty((*crop, channels), np.float32) if out is None else out
-    cv2.multiply(view, gains, scores[..., 0] if view.ndim == 2 else scores, dtype=cv2.CV_32F)
+    # By whole rows, as NumPy is slow over a short last axis.
+    np.multiply(view.reshape(scores.shape), gains[None].repeat(crop[1], axis=0), out=scores)
     scores += standardise(shift * MEAN_LEVEL / 2, bits=8)
     return scores, labels if boxes is None else box_targets(labels, boxes, transform)
+
+
+def _as_cut(
+    transform: np.ndarray, crop: Size, frame: tuple[int, ...]
+) -> tuple[tuple[slice, slice], int | None] | None:
+    """The window and OpenCV's flip, where a crop needs no resampling."""
+    (across, shear, x), (_, down, y) = transform.tolist()
+    left, top = min(x, x + across * (crop[1] - 1)), min(y, y + down * (crop[0] - 1))
+    is_inside = 0 <= top <= frame[0] - crop[0] and 0 <= left <= frame[1] - crop[1]
+    if shear or (across, down) not in FLIPS or left % 1 or top % 1 or not is_inside:
+        return None
+    window = np.s_[int(top) : int(top) + crop[0], int(left) : int(left) + crop[1]]
+    return window, FLIPS[across, down]
 
 
 def random_transform(

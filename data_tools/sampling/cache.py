@@ -21,6 +21,8 @@ from data_tools.storage import atomic, cache_folder, digest, evict, file_sizes, 
 
 MAX_CACHE_BYTES = 40 * 10**9
 MAX_SHARE_OF_FREE_DISK = 0.5
+# Mapping a frame takes longer than cutting a crop from it, so some stay mapped.
+MOST_MAPPED_FILES, MOST_MAPPED_BYTES = 128, 2**29
 
 
 class CachedFrame(NamedTuple):
@@ -57,19 +59,25 @@ class FrameCache:
             folder / f"{digest(stamp(one.source.image, one.source.label), forms[one.group])}.raw"
             for one in frames
         ]
+        self._mapped: dict[int, CachedFrame] = {}
         self._fill(folder)
 
     def __len__(self) -> int:
         return len(self.frames)
 
     def __getitem__(self, index: int) -> CachedFrame:
+        if index in self._mapped:
+            return self._mapped[index]
         layout = self._layout(index)
         try:
             with self._paths[index].open("rb", buffering=0) as file:
                 record = np.frombuffer(mmap(file.fileno(), 0, access=ACCESS_READ), layout, 1)
         except (OSError, ValueError):
             record = self._prepare(index)
-        return CachedFrame(record["image"][0], record["mask"][0], record["clutter"][0])
+        frame = CachedFrame(record["image"][0], record["mask"][0], record["clutter"][0])
+        if len(self._mapped) < min(MOST_MAPPED_FILES, MOST_MAPPED_BYTES // layout.itemsize):
+            self._mapped[index] = frame
+        return frame
 
     def _layout(self, index: int) -> np.dtype:
         size = fit_within(self.frames[index].size, self.size, self.stretch)

@@ -107,10 +107,11 @@ class Sampler:
         images = _aligned((len(share), *self.shape[1:], self.cache.dataset.channels))
         views = []
         for image, number in zip(images, share, strict=True):
+            random = np.random.default_rng([self.seed, first + number * pieces])
             for piece in range(pieces):
                 row, column = divmod(piece, self._grid[1])
                 place = image[row * height :, column * width :][:height, :width]
-                views.append(self._view(first + number * pieces + piece, place))
+                views.append(self._view(first + number * pieces + piece, random, place))
         masks, crops = zip(*views, strict=True)
         labels = np.stack(masks)
         if self.has_boxes:
@@ -119,9 +120,10 @@ class Sampler:
         grid = labels.reshape(-1, *self._grid, *labels.shape[1:]).swapaxes(2, 3)
         return images, grid.reshape(-1, *self.shape[1:], *labels.shape[3:]), *guides
 
-    def _view(self, number: int, out: np.ndarray) -> tuple[np.ndarray, Placed]:
+    def _view(
+        self, number: int, random: np.random.Generator, out: np.ndarray
+    ) -> tuple[np.ndarray, Placed]:
         """Writes the crop into `out`, and gives its labels and its place in its frame."""
-        random = np.random.default_rng([self.seed, number])
         rounds, turn = divmod(number, len(self._turns))
         owner = self._turns[turn]
         pool, draw = self._pools[owner], random.random()

@@ -32,7 +32,7 @@ def is_widely_dilated(layer: layers.Layer) -> bool:
         and min(layer.dilation_rate) >= WIDE_RATE
         and layer.padding == "same"
         and layer.kernel_size == (3, 3)
-        and getattr(layer, "depth_multiplier", 1) == layer.groups == 1
+        and getattr(layer, "depth_multiplier", 1) == getattr(layer, "groups", 1) == 1
     )
 
 

@@ -24,6 +24,8 @@ from marineseg.version import __version__
 CHECK_FRAMES = 8
 # Pixel agreement alone would not notice the loss of a rare class.
 MIN_CLASS_AGREEMENT = 0.98
+# In logits: probabilities of 0.525 and 0.475. A far ship has many such pixels on its outline.
+TIE = 0.1
 KEPT_ENGINES = 8
 CHOICE_FILE = "choice.json"
 
@@ -74,7 +76,7 @@ def _choose(run: Run, has_bfloat16: bool, folder: Path) -> str | None:
         samples, has_bfloat16 = list(checking_samples(run, None, CHECK_FRAMES)), False
     precisions = ["bf16"] * has_bfloat16 + ["f32"]
     candidates = [open_engine(folder, precision=precision).predict for precision in precisions]
-    agreements = measure_agreement(candidates, reference, samples)
+    agreements = measure_agreement(candidates, reference, samples, TIE)
     return next(itertools.compress(precisions, map(_keeps, agreements)), None)
 
 

@@ -12,6 +12,7 @@ from data_tools import Dataset
 from marineseg.display.tables import percent
 from marineseg.engines.engine import Engine
 from marineseg.engines.prediction import Prediction
+from marineseg.metrics.enlarged import logits_at
 from marineseg.metrics.pixels import confusion, pixel_scores
 from marineseg.runs.folder import Run
 
@@ -44,13 +45,15 @@ class Agreement:
 
 
 def measure_agreement(
-    candidates: Sequence[Predict], reference: Engine, samples: Iterable[Sample]
+    candidates: Sequence[Predict], reference: Engine, samples: Iterable[Sample], tie: float = 0
 ) -> list[Agreement]:
+    """Two classes whose logits in the reference are within `tie` count as the same answer."""
     classes = reference.card.classes
     matrices = np.zeros((len(candidates), 3, len(classes), len(classes)), np.int64)
     times: list[list[float]] = [[] for _ in candidates]
     for frame, truth in samples:
-        expected = reference.predict(frame).mask
+        wanted = reference.predict(frame)
+        expected = wanted.mask
         for predict, own, seconds in zip(candidates, matrices, times, strict=True):
             if not seconds:
                 # The first call also allocates and compiles.
@@ -58,7 +61,7 @@ def measure_agreement(
             started = time.perf_counter()
             mask = predict(frame).mask
             seconds.append(time.perf_counter() - started)
-            own[0] += confusion(expected, mask, len(classes))
+            own[0] += confusion(expected, _past_ties(mask, wanted, tie), len(classes))
             if truth is not None:
                 own[1:] += [confusion(truth, one, len(classes)) for one in (mask, expected)]
     return [
@@ -69,6 +72,15 @@ def measure_agreement(
         )
         for own, seconds in zip(matrices, times, strict=True)
     ]
+
+
+def _past_ties(mask: np.ndarray, wanted: Prediction, tie: float) -> np.ndarray:
+    rows, columns = np.nonzero(mask != wanted.mask)
+    logits = np.array(logits_at(wanted.logits, rows, columns))
+    is_tie = logits.max(axis=0) - logits[mask[rows, columns], np.arange(len(rows))] < tie
+    settled, ties = mask.copy(), (rows[is_tie], columns[is_tie])
+    settled[ties] = wanted.mask[ties]
+    return settled
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:

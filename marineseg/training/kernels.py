@@ -12,10 +12,9 @@ import tensorflow as tf
 from keras import layers
 
 from blocks_tf.resize import Upsample
+from blocks_tf.simplify import rewritten
 from marineseg.engines.atrous import OtherKernel, by_taps, is_widely_dilated
-
-# Below this, a product along the channels leaves most of each vector register empty.
-FEW_CHANNELS = 8
+from marineseg.training.upsampling import convolve_before_enlarging, upsample
 
 
 def with_fused_kernels(model: keras.Model) -> keras.Model:
@@ -25,7 +24,7 @@ def with_fused_kernels(model: keras.Model) -> keras.Model:
         if type(layer) is layers.LayerNormalization:
             return OtherKernel(layer, _layer_norm)
         if type(layer) is Upsample:
-            return OtherKernel(layer, _upsample)
+            return OtherKernel(layer, upsample)
         if type(layer) is layers.Activation and layer.activation is keras.activations.gelu:
             return OtherKernel(layer, _gelu)
         if is_widely_dilated(layer):
@@ -34,7 +33,8 @@ def with_fused_kernels(model: keras.Model) -> keras.Model:
             return OtherKernel(layer, _depthwise) if _is_slow_in_bfloat16(layer) else layer
         return layer
 
-    return keras.models.clone_model(model, clone_function=replace)
+    cheaper = rewritten(model, convolve_before_enlarging)
+    return keras.models.clone_model(cheaper, clone_function=replace)
 
 
 def _batch_norm(layer: layers.BatchNormalization, x: tf.Tensor) -> tf.Tensor:
@@ -87,24 +87,3 @@ def _depthwise(layer: layers.DepthwiseConv2D, x: tf.Tensor) -> tf.Tensor:
     strides, padding = (1, *layer.strides, 1), layer.padding.upper()
     wide, kernel = (tf.cast(one, tf.float32) for one in (x, layer.kernel.value))
     return tf.cast(tf.nn.depthwise_conv2d(wide, kernel, strides, padding), x.dtype)
-
-
-def _upsample(layer: Upsample, x: tf.Tensor) -> tf.Tensor:
-    """Two matrix products: the resize kernels and their gradients use one core and no SIMD."""
-    batch, height, width, channels = x.shape
-    rows, columns = (tf.cast(_interpolation(n, layer), x.dtype) for n in (height, width))
-    if channels < FEW_CHANNELS:
-        maps = tf.matmul(
-            tf.reshape(tf.transpose(x, (3, 0, 1, 2)), (-1, width)), columns, False, True
-        )
-        maps = tf.matmul(rows, tf.reshape(maps, (channels, batch, height, -1)))
-        return tf.transpose(maps, (1, 2, 3, 0))
-    x = tf.matmul(columns, tf.reshape(x, (batch * height, width, channels)))
-    x = tf.matmul(rows, tf.reshape(x, (batch, height, -1)))
-    return tf.reshape(x, (batch, height * layer.factor, width * layer.factor, channels))
-
-
-def _interpolation(length: int, layer: Upsample) -> np.ndarray:
-    source = (np.arange(length * layer.factor) + 0.5) / layer.factor - 0.5
-    source = np.clip(source.round() if layer.method == "nearest" else source, 0, length - 1)
-    return np.maximum(1 - np.abs(source[:, None] - np.arange(length)), 0).astype(np.float32)

@@ -1,4 +1,5 @@
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -132,3 +133,12 @@ def test_a_cached_file_that_vanishes_while_it_is_listed_is_left_out(tmp_path):
     (tmp_path / "kept.raw").write_bytes(b"abc")
     (tmp_path / "gone.raw").symlink_to(tmp_path / "nowhere")
     assert file_sizes(tmp_path) == {tmp_path / "kept.raw": 3}
+
+
+@given(st.sampled_from([1, 3]), st.sampled_from([(32, 48), (64, 96)]), st.integers(0, 999))
+def test_a_crop_that_is_only_cut_and_mirrored_equals_a_resampled_one(channels, crop, seed):
+    image, mask = scene(seed)
+    given = image[..., :channels].copy(), mask, crop, Augmentation(True, True, weather=0.5), seed
+    cut = view_of(*given)
+    with mock.patch("data_tools.sampling.augment._as_cut", return_value=None):
+        assert all(map(np.array_equal, cut, view_of(*given)))

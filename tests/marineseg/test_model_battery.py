@@ -10,7 +10,9 @@ import pytest
 import tensorflow as tf
 
 import marineseg
+from blocks_tf.conv import conv
 from blocks_tf.losses import SegmentationLoss
+from blocks_tf.resize import Upsample
 from blocks_tf.simplify import simplified
 from marineseg.engines.atrous import with_atrous_by_taps
 from marineseg.engines.serving import Serving
@@ -193,3 +195,13 @@ def test_a_wide_atrous_convolution_by_taps_equals_kerass(kind, size):
     by_taps, x = with_atrous_by_taps(network), features(3, size=size)
     assert by_taps.layers[-1] is not layer
     assert_close(by_taps(x), network(x), 1e-4)
+
+
+def test_a_convolution_of_enlarged_maps_that_runs_before_enlarging_keeps_its_result():
+    image = keras.Input((None, None, 3))
+    small = [keras.layers.Conv2D(256, n, n)(image) for n in (2, 4)]
+    joined = keras.layers.Concatenate()([Upsample(2)(small[0]), image, Upsample(4)(small[1])])
+    network = keras.Model(image, conv(joined, 5, 3))
+    fused, x = with_fused_kernels(network), features(3, size=(12, 20))
+    assert not any("upsample" in layer.name for layer in fused.layers)
+    assert_close(fused(x), network(x), 1e-4)

@@ -1,6 +1,8 @@
 """`predict`'s quicker way must give what the exported graph gives."""
 
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -10,11 +12,13 @@ from hypothesis import strategies as st
 from skimage.transform import resize
 
 from blocks_tf.resize import classify, padded_input
+from marineseg import Prediction
 from marineseg.engines.engine import Engine
 from marineseg.engines.opening import open_engine
 from marineseg.engines.serving import Serving
 from marineseg.engines.tensorflow_engines import KerasEngine
 from marineseg.exporting.converters import write_openvino
+from marineseg.exporting.parity import measure_agreement
 from marineseg.metrics import logits as by_map
 from marineseg.metrics.enlarged import Enlarged
 from marineseg.runtime.prefetching import map_ahead
@@ -51,6 +55,16 @@ def test_work_on_several_threads_keeps_its_order_and_its_errors(threads):
     assert [next(results) for _ in range(40)] == [1 / n for n in range(-40, 0)]
     with pytest.raises(ZeroDivisionError):
         next(results)
+
+
+def test_an_engine_may_differ_only_where_the_reference_is_torn():
+    card, frame = support.card(("background", "ship"), (32, 32)), np.zeros((1, 4), np.uint8)
+    margins = np.float32([[-3, -0.05, 0.05, 3]])
+    wanted = Prediction(frame, np.uint8(margins > 0), [0 * margins, margins], card)
+    reference = SimpleNamespace(card=card, predict=lambda _: wanted)
+    for tie, pixels in ((0, 0), (0.1, 0.5)):
+        opposite = [lambda _: replace(wanted, mask=1 - wanted.mask)]
+        assert measure_agreement(opposite, reference, [(frame, None)], tie)[0].pixels == pixels
 
 
 def test_a_probability_of_zero_gives_a_finite_logit():

@@ -1,5 +1,7 @@
 """Reads and writes mask files."""
 
+import io
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -15,7 +17,7 @@ from data_tools.formats.labels import RawLabels, Source
 from data_tools.formats.masks.soft_edges import blended_codes
 from data_tools.images import Size, open_image
 from data_tools.levels import is_grey
-from data_tools.storage import atomic
+from data_tools.storage import write_whole
 
 SIGNATURE = ("Software", "marineseg")
 WHITE = (255, 255, 255)
@@ -43,8 +45,8 @@ def write_mask(path: Path, mask: np.ndarray, colours: Sequence[Colour]) -> None:
     notes.add_text(*SIGNATURE)
     image = Image.fromarray(mask)
     image.putpalette(np.array([*colours, *[WHITE] * (256 - len(colours))], np.uint8).tobytes())
-    with atomic(path) as scratch:
-        image.save(scratch, "PNG", compress_level=1, pnginfo=notes)
+    image.save(png := io.BytesIO(), "PNG", compress_type=zlib.Z_RLE, pnginfo=notes)
+    write_whole(path, png.getvalue())
 
 
 def read_labels(source: Source, size: Size) -> RawLabels:
