@@ -227,7 +227,13 @@ GROUPS: dict[str, list[list[Case]]] = {
                 [theirs(name, size), theirs(name, size, "bf16"), ours(name, size)]
                 for size in ((256, 256), (640, 640))
             ),
-            steps(name, [name], 2, 256),
+            [
+                *steps(name, [name], 2, 256),
+                Case(
+                    f"{name}, with AdamW",
+                    Call("product_cases:training_step", name, 2, 256, "adamw"),
+                ),
+            ],
         )
     ],
     "models": [

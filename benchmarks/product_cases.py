@@ -91,7 +91,7 @@ def real_frames(run: str, folder: str, count: int) -> Work:
     return lambda: [predictor.predict(pixels).mask for pixels in frames]
 
 
-def training_step(name: str, batch: int, side: int) -> Work:
+def training_step(name: str, batch: int, side: int, optimizer: str = "") -> Work:
     """With the model's own recipe, so its Dice terms and optimizer are in the time."""
     start_tensorflow()
     import tensorflow as tf
@@ -100,7 +100,7 @@ def training_step(name: str, batch: int, side: int) -> Work:
     from marineseg.training.optimizers import make_optimizer
     from marineseg.training.step import make_step
 
-    recipe = MODELS[name].default
+    recipe = MODELS[name].default.model_copy(update={"optimizer": optimizer} if optimizer else {})
     with hardware.dtype_policy(hardware.precision(recipe)):
         network = build_model(name, 3, 3, dict(MODELS[name].settings))
     step = make_step(network, make_optimizer(recipe, network), recipe)

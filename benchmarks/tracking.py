@@ -18,12 +18,12 @@ from marineseg.metrics.listing import list_objects
 SEEDS = "100", "101", "102"
 
 
-def tracked(out: str, model: str, *seeds: str) -> None:
+def tracked(out: str, model: str, apart: bool, *seeds: str) -> None:
     """Writes each video's objects as they are tracked, and as single frames list them."""
     predictor = marineseg.load(model)
     card = predictor.engine.card
     for seed in seeds:
-        simulate_sequence(folder := Path(out, seed), int(seed))
+        simulate_sequence(folder := Path(out, seed), int(seed), apart=apart)
         with (folder / "tracks.txt").open("w") as tracks, (folder / "frames.txt").open("w") as own:
             for index, result in enumerate(predictor.stream(folder / "video.mp4"), start=1):
                 single = list_objects(result.regions, card.object_threshold, card.class_roles)
@@ -34,10 +34,12 @@ def tracked(out: str, model: str, *seeds: str) -> None:
 
 
 def main(model: str, *seeds: str) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        tracked(scratch, model, *seeds or SEEDS)
-        scores = Bench(Path(scratch, "scores"), 0).made(Call("peer_scores:mot", scratch, MATCH_IOU))
-        print((scores / "scores.md").read_text())
+    for title, apart in (("Vessels that keep apart", True), ("Vessels that overlap", False)):
+        with tempfile.TemporaryDirectory() as scratch:
+            tracked(scratch, model, apart, *seeds or SEEDS)
+            bench = Bench(Path(scratch, "scores"), 0)
+            scores = bench.made(Call("peer_scores:mot", scratch, MATCH_IOU)) / "scores.md"
+            print(f"{title}\n\n{scores.read_text()}\n")
 
 
 if __name__ == "__main__":

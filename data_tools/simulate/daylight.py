@@ -51,8 +51,7 @@ class Vessel:
 def write_take(folder: Path, seed: int, scenario: str, take: int) -> None:
     random = np.random.default_rng([seed, int(scenario), take])
     conditions = CONDITIONS[scenario]
-    horizon = int(random.uniform(0.38, 0.55) * HEIGHT)
-    mist = np.float32(random.uniform(180, 215)) + np.array([-7, 0, 7], np.float32)
+    horizon, mist = horizon_and_mist(random)
     setting, slopes = paint_setting(random, conditions, horizon, mist)
     ripple = np.clip(0.45 - 0.2 * conditions.swell * slopes, 0, 1) / (1 + conditions.swell / 2)
     fleet = launch_fleet(random, conditions, horizon, mist)
@@ -69,6 +68,11 @@ def write_take(folder: Path, seed: int, scenario: str, take: int) -> None:
         Image.fromarray(through_camera(random, image, conditions)).save(path, quality=88)
         shapes = mask_to_shapes(mask, (BACKGROUND, "ship"))
         write_labelme(path.with_suffix(".json"), shapes, path.name, (HEIGHT, WIDTH), False)
+
+
+def horizon_and_mist(random: Generator) -> tuple[int, np.ndarray]:
+    horizon = int(random.uniform(0.38, 0.55) * HEIGHT)
+    return horizon, np.float32(random.uniform(180, 215)) + np.array([-7, 0, 7], np.float32)
 
 
 def paint_setting(

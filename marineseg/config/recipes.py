@@ -80,7 +80,10 @@ class Recipe(Settings):
         "SGD has momentum 0.9. Muon orthogonalises each kernel's step, in blocks of 64 rows if "
         "both sides exceed 256, and leaves the other weights to AdamW.",
     )
-    learning_rate: PositiveFloat = _setting(3e-3, "The peak learning rate.")
+    learning_rate: PositiveFloat = _setting(
+        3e-3,
+        "The peak learning rate. On a GPU it is doubled, unless the weights were trained before.",
+    )
     weight_decay: NonNegativeFloat = _setting(0.02, "The weight decay.")
     schedule: Literal["cosine", "poly"] = _setting("cosine", "The decay of the learning rate.")
     warmup: Share = _setting(0.05, "The share of the budget spent warming up.")

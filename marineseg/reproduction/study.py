@@ -72,7 +72,7 @@ def plan_study(
     model_changes = {key: value for key, value in settings.items() if key in of_models}
     changes = {key: value for key, value in settings.items() if key not in of_models}
     usual = replace(lead, default=SHARED).recipe(recipe)
-    usual = size_for_gpu(usual) if has_usable_gpu() else usual
+    usual = size_for_gpu(usual, from_scratch=True) if has_usable_gpu() else usual
     shared, _ = apply_settings(usual, lead.settings, changes)
     architectures = {row.name: _architecture(row, shared, model_changes) for row in rows}
     roots = as_paths(data)

@@ -17,14 +17,19 @@ FEWEST_CROPS, MOST_CROPS = 4, 32
 WHOLE_FRAMES_A_STEP = 8
 # What keeps a GPU busy, as a multiple of a CPU's step and at most.
 GPU_STEP_GROWTH, MOST_GPU_STEP_PIXELS = 16, 2**22
+GPU_RATE_GROWTH = 2
 
 
-def size_for_gpu(recipe: Recipe) -> Recipe:
-    """Larger crops and batches follow from the larger step. A recipe that fixes its batch stays."""
+def size_for_gpu(recipe: Recipe, from_scratch: bool) -> Recipe:
+    """Larger crops and batches follow from the larger step. A recipe that fixes its batch stays.
+
+    Weights that were trained before keep the lower rate, so as to forget less.
+    """
     if recipe.batch_size:
         return recipe
     pixels = min(GPU_STEP_GROWTH * recipe.step_pixels, MOST_GPU_STEP_PIXELS)
-    return recipe.model_copy(update={"step_pixels": pixels})
+    rate = recipe.learning_rate * (GPU_RATE_GROWTH if from_scratch else 1)
+    return recipe.model_copy(update={"step_pixels": pixels, "learning_rate": rate})
 
 
 def size_for_data(

@@ -96,7 +96,8 @@ def plan_new(request: Request) -> Plan:
     unlabelled = unlabelled_sources(footage, dataset) if footage or taught else []
     # This may load TensorFlow, so it follows the quick checks.
     if has_usable_gpu():
-        asked, _ = apply_settings(size_for_gpu(usual), architecture, request.settings)
+        usual = size_for_gpu(usual, from_scratch=not (weights or parent))
+        asked, _ = apply_settings(usual, architecture, request.settings)
     if own is not None:
         asked = size_for_model(asked, own, dataset)
     split = checked_split(dataset, asked, seed, [run for run in (parent, teacher) if run])

@@ -93,7 +93,7 @@ def _teachers_plan(plan: Plan, teacher: Run) -> Plan:
         "minutes": student.minutes and min(TEACHER_SHARE * student.minutes, enough),
         "epochs": student.epochs and max(LEAST_CROPS // frames, LEAST_EPOCHS),
     }
-    usual = size_for_gpu(DINOV2) if has_usable_gpu() else DINOV2
+    usual = size_for_gpu(DINOV2, from_scratch=False) if has_usable_gpu() else DINOV2
     recipe = usual.model_copy(update=student.model_dump(include=SHARED) | budget)
     changes = {
         "model": TEACHER,

@@ -36,6 +36,7 @@ def test_a_gpu_gets_whole_infrared_frames_unless_the_user_or_the_paper_decides(m
     on_gpu = planned(size="512x640")
     assert (on_cpu.crop, on_cpu.batch_size) == ((512, 64), 4)
     assert (on_gpu.crop, on_gpu.batch_size) == ((512, 640), 6)
+    assert on_gpu.learning_rate == 2 * on_cpu.learning_rate
     assert planned(size="512x640", step_pixels=2**17).crop == on_cpu.crop
     assert planned("paper") == paper
 

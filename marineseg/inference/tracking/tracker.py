@@ -14,7 +14,7 @@ from marineseg.metrics.pairing import best_pairs
 CONFIRMING_SIGHTINGS, CONFIRMING_SECONDS = 3, 0.15
 # Between frames that are farther apart, waiting for another would hide an obstacle for too long.
 LONGEST_WAIT = 0.21
-# How long a track outlives its last sighting, before and after it is confirmed.
+# How long a listed track outlives its last sighting, before and after it is confirmed.
 TENTATIVE_SECONDS, CONFIRMED_SECONDS = 0.25, 3.0
 # How far an object may be from its expected place, besides half of its own size: in frame widths,
 # at least in pixels, and more for each second unseen.
@@ -45,7 +45,8 @@ class _Track:
 
     def is_alive(self, time: float) -> bool:
         patience = CONFIRMED_SECONDS if self.is_confirmed else TENTATIVE_SECONDS
-        return time - self.last_seen <= patience
+        # Until it is listed, it must be seen in every frame.
+        return bool(self.number) and time - self.last_seen <= patience
 
     def see(self, centre: np.ndarray, size: np.ndarray, time: float) -> None:
         # A box that grew has moved its centre by that alone.
