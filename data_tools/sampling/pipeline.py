@@ -1,5 +1,6 @@
 """The `tf.data` pipeline that feeds training."""
 
+import math
 import os
 from functools import partial
 
@@ -9,6 +10,8 @@ from data_tools.sampling.sampler import Sampler
 
 # Bounded, since a tuned depth could grow until it takes half of the memory.
 MOST_THREADS, BATCHES_AHEAD = 16, 2
+# In pixels. Threads work side by side only inside OpenCV, and on small crops just take turns.
+CROP_A_THREAD = 128 * 128
 
 
 def training_batches(
@@ -31,7 +34,7 @@ def training_batches(
     # With nothing to tune, the tuner's thread would only delay the stream's closing.
     options = tf.data.Options()
     options.autotune.enabled = False
-    threads = min(os.cpu_count() or 1, MOST_THREADS)
+    threads = min(os.cpu_count() or 1, MOST_THREADS, math.prod(sampler.crop) // CROP_A_THREAD or 1)
     batches = steps.map(load, threads).prefetch(BATCHES_AHEAD).with_options(options)
     if device.endswith("CPU:0"):
         return batches
