@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from blocks_tf import padded_side
 from data_tools.images import Size
 from data_tools.sampling.augment import Augmentation, random_transform, random_view
 from data_tools.sampling.box_targets import number_bags_apart
@@ -151,7 +152,10 @@ class Sampler:
             boxes = [(class_id, np.multiply(scale * 2, box)) for class_id, box in weak]
         # Prediction fills the canvas around a frame of another shape in the same way.
         is_padded = mask.shape != self.cache.size
-        transform = random_transform(mask.shape, self.crop, self.augmentation, random, point)
+        # A network pads a whole frame with a flat bar, which it must learn is no ship.
+        sides = zip(mask.shape, self.crop, strict=True)
+        reach = tuple(padded_side(own) if own > crop else own for own, crop in sides)
+        transform = random_transform(reach, self.crop, self.augmentation, random, point)
         _, labels = random_view(
             image, mask, self.crop, self.augmentation, random, transform, boxes, is_padded, out
         )

@@ -142,3 +142,12 @@ def test_a_crop_that_is_only_cut_and_mirrored_equals_a_resampled_one(channels, c
     cut = view_of(*given)
     with mock.patch("data_tools.sampling.augment._as_cut", return_value=None):
         assert all(map(np.array_equal, cut, view_of(*given)))
+
+
+@pytest.mark.parametrize(("size", "has_bar"), [((64, 96), False), ((60, 90), True)])
+def test_crops_show_the_bar_that_a_network_pads_a_whole_frame_with(size, has_bar, harbour):
+    dataset = open_dataset(harbour)
+    source = Sampler(FrameCache(dataset, dataset.frames, size), (32, 32), 64, Augmentation())
+    images, masks = source.batch(0)
+    assert (masks[:, -4:] == 255).all(axis=(1, 2)).any() == has_bar
+    assert not images[masks == 255].round(5).any()
