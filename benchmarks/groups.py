@@ -1,7 +1,7 @@
 """What is timed. A group holds sets of cases that take turns, each with its peer first."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.timing import Call, Case
@@ -66,6 +66,13 @@ SMALL = Footage((256, 256), (256, 256), "2")
 INFRARED = Footage((512, 640), (512, 640), "night")
 FULL_HD = Footage((1080, 1920), (1080, 1920), "2", video_frames=60)
 HALVED_HD = Footage((1080, 1920), (540, 960), "2", video_frames=150)
+
+
+def from_scratch(footage: Footage) -> Footage:
+    """With the lite form of the paper that it suits."""
+    return replace(
+        footage, model="cgsegnet-lite" if footage.scenario == "night" else "ca2hrnet-lite"
+    )
 
 
 def ours(
@@ -256,14 +263,14 @@ GROUPS: dict[str, list[list[Case]]] = {
             (one.unet, one.labelled),
             (Call("materials:exported_run", one.run, "openvino"), one.labelled),
         )
-        for one in (SMALL, INFRARED, HALVED_HD)
+        for one in map(from_scratch, (SMALL, INFRARED, HALVED_HD))
     ],
     "folders": [predicting(one, "folder") for one in (SMALL, INFRARED, HALVED_HD)],
     "video": [
         *(predicting(one, "video") for one in (SMALL, INFRARED)),
         *(predicting(one, "video", "objects") for one in (HALVED_HD, FULL_HD)),
     ],
-    "cold": [cold_starts(HALVED_HD)],
+    "cold": [cold_starts(from_scratch(HALVED_HD))],
     "gpu": [
         cases
         for peer, model, side, channels in ON_GPU

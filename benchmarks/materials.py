@@ -24,6 +24,7 @@ from data_tools.splitting.splits import split_dataset
 from data_tools.storage import write_json
 from marineseg.exporting.parity import spread
 from marineseg.metrics.pixels import confusion, pixel_scores
+from marineseg.models.registry import STUDENT
 from marineseg.runs.folder import Run
 from marineseg.runtime.startup import muted, start_tensorflow
 
@@ -75,7 +76,7 @@ def _pan(out: str, images: Iterable[np.ndarray], count: int) -> None:
 
 def run(out: str, model: str, data: str, size: list[int]) -> None:
     """Trained just enough that its masks cost what real ones do to write."""
-    options: dict = {"minutes": RUN_MINUTES, "size": size, "pretrained": True}
+    options: dict = {"minutes": RUN_MINUTES, "size": size, "pretrained": model == STUDENT}
     marineseg.load(marineseg.train(model, data, out=Path(out, "model"), **options))
 
 

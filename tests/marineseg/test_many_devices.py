@@ -36,10 +36,10 @@ from marineseg.runtime.startup import start_tensorflow
 start_tensorflow()
 from marineseg.training.loop import Trainer
 learn = Trainer._learn
-def doomed(self, shares):
+def doomed(self):
     if self.state.step == 6:
         os.kill(os.getpid(), signal.SIGKILL)
-    return learn(self, shares)
+    return learn(self)
 Trainer._learn = doomed
 from marineseg.cli import main
 main()
