@@ -136,9 +136,8 @@ def _train(
     validation = Validation(network, config, plan.dataset, frames, replicas)
     if replicas.size > 1 and math.prod(sampler.shape) < replicas.size * LEAST_OWN_PIXELS:
         networks.synchronise_norms(network)
-    if not plan.is_teachers:
-        stage.bar.clear()
-        log.info("%s", hardware.describe(config.recipe, network))
+    stage.bar.clear()
+    log.info(stage.named("%s"), hardware.describe(config.recipe, network))
     with replicas.strategy.scope():
         teacher = networks.teacher_network(config)
         trainer = Trainer(
