@@ -23,6 +23,7 @@ LARGE_BOX_PIXELS = 256
 # Nor can a crop tell what it sees of an object whose box covers this share of the frame.
 LARGE_OBJECT_SHARE = 0.2
 LARGEST_WHOLE_FRAME = 320 * 320
+SMALL_CROP, LARGE_CROP = 64, 128
 
 
 def working_size(

@@ -7,13 +7,12 @@ import numpy as np
 
 from data_tools.classes import IGNORE
 from data_tools.images import among
+from data_tools.sampling.scale import SMALL_CROP
 
 # How often each comes, among the crops that get any weather.
 REFLECTION, GLARE, BLUR, HAZE, DUSK, CAST = 0.6, 0.15, 0.15, 0.3, 0.4, 0.7
 DARKEST_EXPOSURE = 0.2
 THICKEST_HAZE = 0.5
-# A crop this small shows too little to tell glare or a cast from an object, so it gets only dusk.
-SMALL_CROP = 64
 LEVELS = np.arange(256, dtype=np.float32)[:, None] / 255
 
 
@@ -22,6 +21,7 @@ def with_weather(
 ) -> np.ndarray:
     """A uint8 [height, width, channels] image under other conditions. Its `mask` still holds."""
     if max(mask.shape) <= SMALL_CROP:
+        # It shows too little to tell glare or a cast from an object, so it gets only dusk.
         return _in_light(image, LEVELS, random)
     if water and random.random() < REFLECTION:
         image = _reflected(image, mask, water, random)

@@ -40,6 +40,11 @@ class OpenVINOEngine(ResizingEngine):
 
     def for_throughput(self) -> Self:
         """Cores that work on different frames never wait for each other."""
+        self._streamed.card = self.card
+        return self._streamed
+
+    @cached_property
+    def _streamed(self) -> Self:
         twin = copy.copy(self)
         for compiled in ("_whole", "_network"):
             vars(twin).pop(compiled, None)

@@ -61,6 +61,11 @@ class Predictor:
             result = predict_augmented(self.engine, frame) if tta else self.engine.predict(frame)
         return _with_health(replace(result, camera=self.camera))
 
+    def for_throughput(self) -> "Predictor":
+        """For many frames. One that shares this engine must share its lock, so it is this one."""
+        engine = self.engine.for_throughput()
+        return self if engine is self.engine else Predictor(engine, self.camera)
+
     def stream(self, source: PathLike | int, every: int = 1) -> Generator[Prediction, None, None]:
         """Yields the result for each frame of a video, folder, stream URL or camera number.
 

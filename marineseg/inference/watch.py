@@ -53,7 +53,7 @@ def results(
         stopped=stopped,
     )
     if sources[0].is_file and (len(sources) > 1 or sources[0].kind != "image"):
-        predictor = type(predictor)(predictor.engine.for_throughput(), predictor.camera)
+        predictor = predictor.for_throughput()
     predicted = map_ahead(
         lambda frame: (frame, predictor.predict(frame.pixels, tta)),
         frames,

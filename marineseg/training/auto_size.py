@@ -8,11 +8,17 @@ from data_tools import Dataset, Frame, InputError
 from data_tools.classes import BACKGROUND
 from data_tools.images import Size
 from data_tools.sampling.sampler import mosaic_pieces
-from data_tools.sampling.scale import LARGEST_WHOLE_FRAME, box_side, small_object_side, working_size
+from data_tools.sampling.scale import (
+    LARGE_CROP,
+    LARGEST_WHOLE_FRAME,
+    SMALL_CROP,
+    box_side,
+    small_object_side,
+    working_size,
+)
 from marineseg.config.recipes import MIN_SIDE, Recipe
 from marineseg.metrics.roles import Roles
 
-SMALL_CROP, LARGE_CROP = 64, 128
 FEWEST_CROPS, MOST_CROPS = 4, 32
 WHOLE_FRAMES_A_STEP = 8
 # What keeps a GPU busy, as a multiple of a CPU's step and at most.

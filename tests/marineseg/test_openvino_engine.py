@@ -109,4 +109,5 @@ def test_the_bare_network_with_opencv_equals_the_graph(channels, bits, size, tmp
     frames, quick = [np.roll(frame, 7 * n, axis=1) for n in range(12)], engine.for_throughput()
     for one, found in zip(frames, list(map_ahead(quick.predict, frames, 4)), strict=True):
         assert_close(found.probabilities, engine.predict(one).probabilities, 1e-5)
+    assert engine.for_throughput() is quick, "it should be compiled once"
     assert engine._network.output().shape[2] < size[0]

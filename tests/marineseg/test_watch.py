@@ -211,6 +211,11 @@ def test_a_stream_in_python_gives_what_the_command_writes():
         list(predictor().stream("b.mp4"))
 
 
+def test_a_stream_takes_turns_with_other_threads_on_an_engine_of_one_stream():
+    model = predictor()
+    assert model.for_throughput() is model
+
+
 def test_the_outputs_of_a_live_source_roll_over(monkeypatch):
     monkeypatch.setattr(writers, "MOST_LIVE_BYTES", 1500)
     monkeypatch.setattr(writers, "MOST_LIVE_SECONDS", 4)
